@@ -1,0 +1,5 @@
+"""``python -m jaxmig``."""
+
+from jaxmig.cli import main
+
+raise SystemExit(main())

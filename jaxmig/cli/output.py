@@ -1,0 +1,30 @@
+"""The result folder of a subcommand."""
+
+import argparse
+from pathlib import Path
+
+from jaxmig.errors import InputError
+
+
+def add_output_arguments(parser: argparse.ArgumentParser, default: str | None = None) -> None:
+    """Add ``--out`` and ``--overwrite``."""
+    fallback = f"default: {default}" if default else "without it, results are only printed"
+    parser.add_argument(
+        "--out", type=Path, default=default, metavar="DIR", help=f"result folder ({fallback})"
+    )
+    parser.add_argument("--overwrite", action="store_true", help="replace earlier results in DIR")
+
+
+def result_folder(args: argparse.Namespace, *names: str) -> Path | None:
+    """Return ``--out``, refusing before any work if one of the files `names` would be replaced."""
+    folder: Path | None = args.out
+    if folder is None:
+        return None
+    if folder.exists() and not folder.is_dir():
+        raise InputError(f"--out {folder} is a file, not a folder")
+    earlier = [name for name in names if (folder / name).exists()]
+    if earlier and not args.overwrite:
+        raise InputError(
+            f"{folder} already holds {', '.join(earlier)}; choose another --out or add --overwrite"
+        )
+    return folder

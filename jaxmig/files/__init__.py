@@ -1,0 +1,1 @@
+"""Tables and saved results on disk. Knows nothing of what they hold."""

@@ -1,0 +1,58 @@
+"""Atomic writes, and the versioned JSON envelope of saved results."""
+
+import json
+import os
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib.metadata import version as installed_version
+from pathlib import Path
+from typing import Any
+
+from jaxmig.errors import InputError
+
+StrPath = str | os.PathLike[str]
+
+
+@contextmanager
+def atomic_path(path: StrPath) -> Iterator[Path]:
+    """Yield a scratch path that replaces `path` once the block has written all of it."""
+    target = Path(path).expanduser()
+    target.parent.mkdir(parents=True, exist_ok=True)
+    scratch = target.with_name(f".{uuid.uuid4().hex[:12]}.partial{target.suffix}")
+    try:
+        yield scratch
+        with scratch.open("rb+") as written:
+            os.fsync(written.fileno())
+        scratch.replace(target)
+    finally:
+        scratch.unlink(missing_ok=True)
+
+
+def write_saved(path: StrPath, kind: str, version: int, content: dict[str, Any]) -> None:
+    """Write `content`, which may hold NumPy values but no NaN or infinity, as standard JSON."""
+    envelope = {
+        "format": f"jaxmig.{kind}",
+        "version": version,
+        "jaxmig": installed_version("jaxmig"),
+    }
+    text = json.dumps(envelope | content, default=lambda value: value.tolist(), allow_nan=False)
+    with atomic_path(path) as scratch:
+        scratch.write_text(text, encoding="utf-8")
+
+
+def read_saved(path: StrPath) -> tuple[str, int, dict[str, Any]]:
+    """Return the kind, format version and content of a file from `write_saved`."""
+    try:
+        content = json.loads(Path(path).expanduser().read_bytes())
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from None
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path} is not a saved jaxmig result, or is cut short: {error}") from None
+    if not (
+        isinstance(content, dict)
+        and str(content.get("format")).startswith("jaxmig.")
+        and isinstance(content.get("version"), int)
+    ):
+        raise InputError(f"{path} is JSON, but not a saved jaxmig result")
+    return content["format"].removeprefix("jaxmig."), content["version"], content
