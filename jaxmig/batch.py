@@ -1,0 +1,104 @@
+"""Run one kernel over many independent items, in the way that suits the device.
+
+An accelerator takes the items as a ``vmap`` batch. On a CPU that is slower: the batch falls out of
+the cache, waits for its slowest item, and XLA leaves cores idle. There the same kernel takes a few
+items at a time, from one thread per core.
+"""
+
+import os
+from collections.abc import Callable, Hashable
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from threading import Lock
+from typing import Any
+
+import jax
+import numpy as np
+
+from jaxmig.progress import progress_bar
+
+# Array elements in flight on an accelerator, summed over the items of a chunk.
+_DEVICE_ELEMENTS = 2**24
+
+
+def bucket(n: int) -> int:
+    """Round a size up to 9 or 13 times a power of two, so that similar sizes share a program.
+
+    The limits fall between the round numbers that the sizes of experiments cluster on.
+    """
+    return min(base << max(0, (max(n, 1) - 1) // base).bit_length() for base in (9, 13))
+
+
+def cores() -> int:
+    """Return the number of cores that this process may use."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+@partial(jax.jit, static_argnums=(0, 1, 2))
+def _run_chunk(kernel: Callable, static: tuple, together: bool, items: Any, shared: tuple) -> Any:
+    def one(item: Any) -> Any:
+        return kernel(*static, item, *shared)
+
+    return jax.vmap(one)(items) if together else jax.lax.map(one, items)
+
+
+def run_batch(
+    kernel: Callable,
+    items: Any,
+    *shared: Any,
+    static: tuple[Hashable, ...] = (),
+    item_size: int,
+    cpu_chunk: int = 1,
+    description: str = "",
+    progress: bool = False,
+) -> Any:
+    """Return ``kernel(*static, item, *shared)`` for every item, stacked as NumPy arrays.
+
+    Parameters
+    ----------
+    kernel
+        A module-level pure function, so that its compiled form is found again. It runs with
+        64-bit types enabled.
+    items
+        A pytree of NumPy arrays whose first axis counts the items.
+    *shared
+        Pytrees that every item sees.
+    static
+        Hashable arguments that the kernel is compiled for.
+    item_size
+        About how many elements the kernel's largest array has. It sets the chunk on an accelerator.
+    cpu_chunk
+        Items per call on a CPU. Raise it until a call takes a millisecond.
+    description, progress
+        The label of the progress bar, and whether long work shows one.
+    """
+    n = len(jax.tree.leaves(items)[0])
+    device = jax.config.jax_default_device  # per thread, like the 64-bit setting
+    together = (getattr(device, "platform", device) or jax.default_backend()) != "cpu"
+    width = min(bucket(n), max(1, _DEVICE_ELEMENTS // item_size)) if together else cpu_chunk
+    on_device: list[tuple] = []
+    first_call = Lock()
+
+    def run(first: int) -> Any:
+        rows = np.minimum(np.arange(first, first + width), n - 1)
+        chunk = jax.tree.map(lambda leaf: leaf[rows], items)
+        with jax.enable_x64(), jax.default_device(device):
+            call = partial(_run_chunk, kernel, static, together, chunk)
+            result = None
+            with first_call:  # the other threads wait here instead of compiling it again
+                if not on_device:
+                    on_device.append(jax.device_put(shared))
+                    result = call(on_device[0])
+            result = call(on_device[0]) if result is None else result
+            return jax.tree.map(lambda leaf: np.asarray(leaf)[: n - first], result)
+
+    pool = ThreadPoolExecutor(1 if together else cores())
+    results = []
+    try:
+        with progress_bar(n, description, progress) as bar:
+            for result in pool.map(run, range(0, n, width)):
+                results.append(result)
+                bar.update(len(jax.tree.leaves(result)[0]))
+    finally:
+        pool.shutdown(cancel_futures=True)
+    return jax.tree.map(lambda *leaves: np.concatenate(leaves), *results)
