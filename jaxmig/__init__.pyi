@@ -1,4 +1,9 @@
 from .errors import InputError as InputError
 from .loading import load as load
+from .signal.association import Association as Association
+from .signal.association import state_association as state_association
+from .signal.foci import Foci as Foci
+from .signal.foci import count_foci as count_foci
+from .signal.foci import find_foci as find_foci
 from .tracks import Tracks as Tracks
 from .tracks import read_tracks as read_tracks

@@ -1,0 +1,1 @@
+"""Foci in biosensor images, and the association of a per-frame signal with migration states."""

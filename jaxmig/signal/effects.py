@@ -1,0 +1,132 @@
+"""The effect of state on a value within cells and between cells, and its tests.
+
+`values` has shape (frames,) and `states` holds 0 .. K − 1. Rows are sorted by cell, then by frame,
+and `starts` is the first row of each cell. An effect is a state's difference from state 0.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import stdtr
+
+from jaxmig.progress import progress_bar
+
+_TIE = 1e-9
+
+
+class Effects(NamedTuple):
+    """Effects and two-sided p-values, of shape (K − 1,). NaN where the data cannot tell."""
+
+    effect: np.ndarray
+    p_value: np.ndarray
+
+
+class Test(NamedTuple):
+    """A statistic that grows with the association, and its values with no association."""
+
+    observed: float
+    null: np.ndarray
+
+    @property
+    def p_value(self) -> float:
+        return _tail_share(self.observed, self.null)
+
+
+def _tail_share(observed: float, null: np.ndarray) -> float:
+    # The data count as one draw, so p is never 0, and ties count however they were rounded.
+    reached = np.count_nonzero(null >= observed - _TIE * null.max(initial=observed))
+    return (1 + int(reached)) / (1 + len(null))
+
+
+def _inverse(gram: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The pseudo-inverse of XᵀX, and which coefficients the design X determines."""
+    inverse = np.linalg.pinv(np.where(np.abs(gram) < 1e-20, 0, gram), 1e-10, hermitian=True)
+    return inverse, np.isclose(np.diag(inverse @ gram), 1)
+
+
+def shifted_sums(values: np.ndarray, indicators: np.ndarray) -> np.ndarray:
+    """Σₜ values[t] · indicators[t − s] for every circular shift s, shape (frames, states)."""
+    spectrum = np.fft.rfft(values)[:, None] * np.fft.rfft(indicators, axis=0).conj()
+    return np.fft.irfft(spectrum, len(values), axis=0)
+
+
+def within_cells(
+    values: np.ndarray, states: np.ndarray, starts: np.ndarray, resamples: int, seed: int
+) -> tuple[Effects, Test]:
+    """Regress on state with a baseline for each cell, and test by shifting each cell's states.
+
+    A circular shift keeps a cell's time in each state, so XᵀX is the same in every resample and
+    only Xᵀy changes. One FFT gives a cell's share of Xᵀy at all shifts; a resample looks it up.
+    The statistic is the sum of squares that state explains.
+    """
+    rng = np.random.default_rng(seed)
+    others = np.arange(1, states.max() + 1)
+    gram = np.zeros((len(others), len(others)))
+    sums = np.zeros((1 + resamples, len(others)))  # Row 0 is the data as observed.
+    for y, state in zip(np.split(values, starts[1:]), np.split(states, starts[1:]), strict=True):
+        if state.min() == state.max():
+            continue
+        design = (state[:, None] == others).astype(float)
+        design -= design.mean(axis=0)
+        gram += design.T @ design
+        shifts = rng.integers(len(y), size=1 + resamples)
+        shifts[0] = 0
+        # The design is centred, so any baseline will do; this one leaves a constant exactly 0.
+        sums += shifted_sums(y - y[0], design).take(shifts, axis=0)
+    inverse, known = _inverse(gram)
+    effects = sums @ inverse
+    explained = np.einsum("rk,rk->r", effects, sums)
+    p_values = [_tail_share(size[0], size[1:]) for size in np.abs(effects.T)]
+    return (
+        Effects(np.where(known, effects[0], np.nan), np.where(known, p_values, np.nan)),
+        Test(float(explained[0]), explained[1:]),
+    )
+
+
+def between_cells(values: np.ndarray, states: np.ndarray, starts: np.ndarray) -> Effects:
+    """Regress each cell's mean on its share of time in each state.
+
+    The t test uses HC3 errors, because a short track has both a noisy mean and an extreme share.
+    """
+    lengths = np.diff(starts, append=len(values))
+    means = np.add.reduceat(values - values[0], starts) / lengths
+    indicators = states[:, None] == np.arange(1, states.max() + 1)
+    shares = np.add.reduceat(indicators, starts, dtype=float) / lengths[:, None]
+    means, shares = means - means.mean(), shares - shares.mean(axis=0)
+    inverse, known = _inverse(shares.T @ shares)
+    weights = shares @ inverse
+    effect = means @ weights
+    leverage = 1 / len(starts) + (weights * shares).sum(axis=1)
+    p_value = np.full(len(effect), np.nan)
+    if leverage.max() < 1 - _TIE:  # Otherwise one cell alone decides an effect.
+        left_out = (means - shares @ effect) / (1 - leverage)
+        error = np.linalg.norm(weights * left_out[:, None], axis=0)
+        with np.errstate(divide="ignore", invalid="ignore"):
+            t = np.where(effect == 0, 0, np.abs(effect) / error)
+        p_value = 2 * stdtr(len(starts) - round(leverage.sum()), -t)
+    return Effects(np.where(known, effect, np.nan), np.where(known, p_value, np.nan))
+
+
+def relabel_frames(
+    values: np.ndarray, states: np.ndarray, resamples: int, seed: int, progress: bool
+) -> Test:
+    """The paper's test: give each frame a state at random, in the observed proportions.
+
+    Frames of equal value are interchangeable, so one multinomial draw labels them all. The
+    statistic is the highest state mean less the lowest.
+    """
+    rng = np.random.default_rng(seed)
+    values = values - values[0]
+    frames = np.bincount(states)
+    sums, counts = np.zeros((2, len(frames), resamples))
+    distinct, repeats = np.unique(values, return_counts=True)
+    with progress_bar(len(distinct), "relabelling", progress, "value") as bar:
+        for value, repeat in zip(distinct, repeats, strict=True):
+            drawn = rng.multinomial(repeat, frames / frames.sum(), resamples).T
+            sums += value * drawn
+            counts += drawn
+            bar.update()
+    with np.errstate(invalid="ignore"):
+        null = np.ptp(sums / counts, axis=0)
+    # A draw that leaves a state empty has no difference of means.
+    return Test(float(np.ptp(np.bincount(states, values) / frames)), null[~np.isnan(null)])
