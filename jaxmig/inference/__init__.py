@@ -1,0 +1,1 @@
+"""Estimate walks from tracks, and say how sure the estimates are."""

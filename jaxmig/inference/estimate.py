@@ -1,0 +1,228 @@
+"""What the results of both estimators share."""
+
+import html
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import pandas as pd
+
+from jaxmig.errors import InputError, check_count
+from jaxmig.files.saved import StrPath, write_saved
+from jaxmig.inference.prediction import state_table
+from jaxmig.inference.search import Problem, Search
+from jaxmig.inference.space import Space
+from jaxmig.tracks import Tracks
+from jaxmig.walk.lanes import Observation, check_steps
+from jaxmig.walk.model import Walk
+
+MOST_STATES = 10
+_STEPS_PER_STATE = 10
+_EMPTY_STEPS = 5
+
+
+def check_states(n_states: Any, n_usable: int) -> int:
+    """Refuse more states than `n_usable` steps with a length and a turn can carry."""
+    n_states = check_count("n_states", n_states, 1, MOST_STATES)
+    if n_usable < _STEPS_PER_STATE * n_states:
+        raise InputError(
+            f"too few steps for {n_states} state{'s' * (n_states > 1)}: {n_usable} move and follow "
+            f"another move, and each state needs {_STEPS_PER_STATE}; add tracks or fit fewer states"
+        )
+    return n_states
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Estimate(ABC):
+    """A walk fitted to tracks.
+
+    Attributes
+    ----------
+    model
+        The fitted `Walk`, per frame and in the tracks' length unit.
+    tracks
+        The data, which also carry the units.
+    observation
+        The data's `scale`, `resolution` and `outlier_rate`.
+    search
+        How the search went: `n_starts`, `n_best` and the annealing `trace`.
+    seed
+        The seed of the search.
+    """
+
+    KIND: ClassVar[str]
+    FORMAT_VERSION: ClassVar[int] = 1
+    _PREDICTION: ClassVar[str]
+
+    model: Walk
+    tracks: Tracks
+    observation: Observation
+    search: Search
+    seed: int
+
+    @property
+    @abstractmethod
+    def problem(self) -> Problem:
+        """The objective that was minimised, with its data and bounds."""
+
+    @abstractmethod
+    def _headline(self) -> str: ...
+
+    @abstractmethod
+    def _own_fields(self) -> dict[str, Any]: ...
+
+    @property
+    def converged(self) -> bool:
+        """Whether the gradient vanished at the best optimum found."""
+        return self.search.converged
+
+    @property
+    def coordinates(self) -> np.ndarray:
+        """The fitted walk in the coordinates of `problem`."""
+        scaled = self.model.rescaled(1 / self.observation.scale)
+        return np.clip(Space.of(self.model).coordinates(scaled), *self.problem.box)
+
+    @property
+    def units(self) -> dict[str, str]:
+        """The unit of each column of `summary` that has one."""
+        length, time = self.tracks.length_unit, self.tracks.time_unit
+        lengths = {p.name: length for p in self.model.law.parameters if p.is_length}
+        angles = {"sigma_theta": "rad"} if "sigma_theta" in self.model.values else {}
+        return lengths | angles | {"speed": f"{length}/{time}", "dwell_time": time}
+
+    @property
+    def on_bound(self) -> list[tuple[str, int, str]]:
+        """(parameter, state, "lower" or "upper") for each estimate that sits on a bound."""
+        space, z = self.problem.space, self.coordinates
+        return [
+            (space.law.parameters[i // space.n_states].name, i % space.n_states + 1, side)
+            for i in range(space.n_law)
+            for side, bound in self.problem.box._asdict().items()
+            if abs(z[i] - bound[i]) < 1e-6
+        ]
+
+    @property
+    def empty_states(self) -> list[int]:
+        """The states that are expected to hold under five steps. Their parameters mean nothing."""
+        return (np.flatnonzero(self.model.weight * self.tracks.n_steps < _EMPTY_STEPS) + 1).tolist()
+
+    @property
+    def warnings(self) -> list[str]:
+        """Whatever should lower trust in the fit, each with what to try."""
+        found = []
+        if not self.converged:
+            found.append("The refinement did not converge; try fewer states or another seed.")
+        if self.search.n_best == 1 < self.search.n_starts:
+            found.append(
+                "Only one start reached this optimum; raise chains to look for a better one."
+            )
+        found += [
+            f"State {k} is empty, so its parameters mean nothing; fit fewer states."
+            for k in self.empty_states
+        ]
+        found += [
+            f"{name} of state {k} is on its {side} bound, {self.model.values[name][k - 1]:.3g}."
+            for name, k, side in self.on_bound
+            if k not in self.empty_states
+        ]
+        return found
+
+    def summary(self) -> pd.DataFrame:
+        """A row for each state, slowest first.
+
+        Returns
+        -------
+        DataFrame
+            `weight` (the occupancy), the law's parameters per frame, `speed` (mean step length per
+            unit of time), `persistence` (mean cosine of the turn) and `dwell_time` (mean length of
+            a stay). Their units are in `units` and in the table's ``attrs["units"]``.
+        """
+        table = self.model.summary(self.tracks.frame_interval)
+        table.attrs["units"] = self.units
+        return table
+
+    def predict(
+        self, tracks: Tracks | None = None, method: str | None = None, window: int = 1
+    ) -> pd.DataFrame:
+        """The state of every step.
+
+        Parameters
+        ----------
+        tracks
+            Other tracks in the same units and at the same frame interval. By default, those fitted.
+        method : {"smoothed", "viterbi", "window"}
+            "smoothed" (the default after `fit`) takes each step's likeliest state given its whole
+            track, and "viterbi" the likeliest path. "window" (the default after `fit_histogram`)
+            is the published classifier, which sees only Δx∥.
+        window : {1, 3, 5}
+            Steps in the centred window of that classifier.
+
+        Returns
+        -------
+        DataFrame
+            A row per step, labelled by the frame it ends in: track, frame, state, p_1 .. p_K.
+            The first two methods add `outlier`, for a step that is probably mislinked, and under
+            a polarity heading `p_backward`.
+
+        Examples
+        --------
+        >>> fit.predict(method="viterbi")["state"].value_counts()
+        """
+        if method is None:
+            method = "window" if window != 1 else self._PREDICTION
+        return state_table(self.model, self._comparable(tracks), self.observation, method, window)
+
+    def _comparable(self, tracks: Tracks | None) -> Tracks:
+        if tracks is None:
+            return self.tracks
+        self.tracks.check_same_units(check_steps(tracks), ("the fit", "the new tracks"))
+        return tracks
+
+    def save(self, path: StrPath) -> None:
+        """Write the fit and its tracks' positions as JSON, atomically. `jaxmig.load` opens it."""
+        content = {
+            "model": self.model.to_saved(),
+            **self._own_fields(),
+            "seed": self.seed,
+            "observation": self.observation._asdict(),
+            "search": self.search._asdict(),
+            "tracks": self.tracks.to_saved(),
+        }
+        write_saved(path, self.KIND, self.FORMAT_VERSION, content)
+
+    @classmethod
+    def from_saved(cls, content: dict[str, Any], version: int) -> Self:
+        """Undo `save`."""
+        observation = Observation(**content["observation"]).checked()
+        search = content["search"] | {"trace": np.array(content["search"]["trace"], float)}
+        shared = (
+            Walk(**content["model"]),
+            Tracks.from_saved(content["tracks"]),
+            observation,
+            Search(**search),
+        )
+        return cls(*shared, content["seed"], **cls._read_own_fields(content))
+
+    @classmethod
+    @abstractmethod
+    def _read_own_fields(cls, content: dict[str, Any]) -> dict[str, Any]: ...
+
+    def _text(self) -> tuple[str, pd.DataFrame, str]:
+        search = self.search
+        status = "converged" if self.converged else "not converged"
+        head = f"{self.tracks!r}\n{self._headline()}\n{status}; {search.n_best} of {search.n_starts} starts reached this optimum"
+        table = self.summary().rename(
+            columns={name: f"{name} ({unit})" for name, unit in self.units.items()}
+        )
+        return head, table, "\n".join(self.warnings)
+
+    def __repr__(self) -> str:
+        head, table, foot = self._text()
+        body = table.reset_index().to_string(index=False, float_format="{:.4g}".format)
+        return f"{head}\n\n{body}\n\n{foot}".rstrip()
+
+    def _repr_html_(self) -> str:
+        head, table, foot = self._text()
+        body = table.to_html(float_format="{:.4g}".format)
+        return f"<pre>{html.escape(head)}</pre>{body}<pre>{html.escape(foot)}</pre>"

@@ -1,0 +1,205 @@
+"""Maximum likelihood: `fit` and its result."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, ClassVar
+
+import jax
+import numpy as np
+import pandas as pd
+from jax import Array
+
+from jaxmig.batch import bucket
+from jaxmig.errors import check_choice, check_count, check_seed
+from jaxmig.inference.estimate import Estimate, check_states
+from jaxmig.inference.search import Problem, Schedule, search
+from jaxmig.inference.space import Space
+from jaxmig.tracks import Tracks
+from jaxmig.walk.lanes import LENGTH_AND_TURN, LENGTH_ONLY, Lanes, Observation, observe, pack
+from jaxmig.walk.laws import StepLaw, find_law
+from jaxmig.walk.likelihood import total_log_likelihood, track_log_likelihood
+from jaxmig.walk.model import HEADINGS, SWITCHING, Walk, check_walk
+
+# Shapes of the excerpts: annealing always sees the first, so it is compiled once for all data.
+# Starts are refined on the second when the data are over three times its size.
+_ANNEALING_EXCERPT = 36, 64
+_REFINING_EXCERPT = 144, 128
+_SAME_LOG_LIKELIHOOD = 0.05
+
+_by_track = jax.jit(track_log_likelihood, static_argnums=2)
+
+
+def mean_loss(space: Space, z: Array, lanes: Lanes) -> Array:
+    """The negative log-likelihood per step, with lengths in median steps."""
+    return -total_log_likelihood(space.walk(z), lanes) / lanes.n_steps()
+
+
+def excerpt_loss(space: Space, z: Array, lanes: Lanes) -> Array:
+    """`mean_loss` of lanes from `Lanes.excerpt`."""
+    return -total_log_likelihood(space.walk(z), lanes, linked=False) / lanes.n_steps()
+
+
+def likelihood_problem(space: Space, lanes: Lanes) -> Problem:
+    """The problem of maximising the likelihood of `lanes`."""
+    box = space.box(float(lanes.resolution))
+    return Problem(mean_loss, space, lanes, box, lanes.kind.size * space.n_states**2)
+
+
+def unit_correction(lanes: Lanes, observation: Observation) -> np.ndarray:
+    """What each slot adds to a log-likelihood in median steps, to give one in the tracks' unit."""
+    return -math.log(observation.scale) * lanes.weight * (lanes.kind >= LENGTH_ONLY)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Fit(Estimate):
+    """The result of `fit`.
+
+    Attributes
+    ----------
+    log_likelihood
+        At the optimum, for lengths in the tracks' unit and turns in radians.
+    """
+
+    KIND: ClassVar[str] = "fit"
+    _PREDICTION: ClassVar[str] = "smoothed"
+
+    log_likelihood: float
+
+    @cached_property
+    def problem(self) -> Problem:
+        return likelihood_problem(Space.of(self.model), pack(self.tracks, self.observation)[0])
+
+    def score(self, tracks: Tracks | None = None) -> pd.Series:
+        """The log-likelihood of each track under the fitted model, indexed by its id.
+
+        `tracks` are other tracks in the same units, such as held-out cells; by default those fitted.
+        """
+        return _track_scores(self.model, self._comparable(tracks), self.observation)
+
+    @property
+    def warnings(self) -> list[str]:
+        found, model = super().warnings, self.model
+        if model.switching == "markov":
+            switches = model.weight[:, None] * model.transition * self.tracks.n_steps
+            np.fill_diagonal(switches, 0)
+            found += [
+                f"No cell is seen to leave state {k}, so its dwell time is only known to be long."
+                for k in np.flatnonzero(switches.sum(1) < 0.1) + 1
+                if model.n_states > 1 and k not in self.empty_states
+            ]
+        return found
+
+    def _headline(self) -> str:
+        model = self.model
+        return (
+            f"Fit of {model.n_states} state{'s' * (model.n_states > 1)}: {model.law.name} law, "
+            f"{model.switching} switching, {model.heading} heading; log-likelihood {self.log_likelihood:.2f}"
+        )
+
+    def _own_fields(self) -> dict[str, Any]:
+        return {"log_likelihood": self.log_likelihood}
+
+    @classmethod
+    def _read_own_fields(cls, content: dict[str, Any]) -> dict[str, Any]:
+        return {"log_likelihood": float(content["log_likelihood"])}
+
+
+def _track_scores(model: Walk, tracks: Tracks, observation: Observation) -> pd.Series:
+    lanes, n = pack(tracks, observation)[0], tracks.n_tracks
+    with jax.enable_x64():
+        scores = np.asarray(
+            _by_track(model.rescaled(1 / observation.scale), lanes, bucket(max(n, 64)))
+        )[:n]
+    correction = np.bincount(lanes.track.ravel(), unit_correction(lanes, observation).ravel(), n)
+    return pd.Series(scores + correction, tracks.ids, name="log_likelihood")
+
+
+def log_likelihood(
+    model: Walk, tracks: Tracks, *, resolution: float | None = None, outlier_rate: float = 1e-3
+) -> float:
+    """The log-likelihood of `tracks` under a walk that you give, as `fit` computes it.
+
+    The walk's lengths are per frame, in the tracks' unit. The options are those of `fit`.
+
+    Examples
+    --------
+    >>> jm.log_likelihood(jm.Walk(mu_r=5, sigma_r=1, sigma_theta=0.5), tracks)
+    """
+    return float(
+        _track_scores(check_walk(model), tracks, observe(tracks, resolution, outlier_rate)).sum()
+    )
+
+
+def fit(
+    tracks: Tracks,
+    n_states: int = 2,
+    switching: str = "markov",
+    seed: int = 0,
+    *,
+    heading: str = "displacement",
+    law: str | StepLaw = "gaussian",
+    resolution: float | None = None,
+    outlier_rate: float = 1e-3,
+    chains: int | None = None,
+    progress: bool = True,
+) -> Fit:
+    """Find the migration states that make the steps of `tracks` most likely.
+
+    Many annealing chains search for the optimum, so no starting values are needed.
+
+    Parameters
+    ----------
+    tracks
+        From `read_tracks` or `simulate`.
+    n_states
+        From 1 to 10.
+    switching : {"markov", "independent", "never"}
+        States persist from frame to frame; are drawn afresh at each; or each cell keeps one.
+    seed
+        The same seed gives the same answer.
+    heading : {"displacement", "polarity"}
+        Whether a turn is measured from the last displacement, or from a polarity that survives a
+        backward step.
+    law
+        "gaussian", "gamma", or your own `StepLaw`.
+    resolution
+        Shorter steps count as zero, and no state's spread of lengths is smaller. In the tracks'
+        unit; by default about half the spacing of the positions' lattice.
+    outlier_rate
+        The fixed share of steps that are taken to be mislinked jumps. 0 turns this off.
+    chains
+        The number of annealing chains; by default 16 for each state.
+    progress
+        Whether a long fit shows a progress bar.
+
+    Examples
+    --------
+    >>> fit = jm.fit(jm.read_tracks("spots.csv"), n_states=2)
+    >>> fit.summary()[["weight", "speed", "persistence", "dwell_time"]]
+    """
+    check_choice("switching", switching, SWITCHING)
+    check_choice("heading", heading, HEADINGS)
+    seed, observation = check_seed(seed), observe(tracks, resolution, outlier_rate)
+    lanes = pack(tracks, observation)[0]
+    n_states = check_states(n_states, int((lanes.kind == LENGTH_AND_TURN).sum()))
+    chains = 16 * n_states if chains is None else check_count("chains", chains, 1, 10_000)
+    exact = likelihood_problem(Space(find_law(law), n_states, switching, heading), lanes)
+    rng = np.random.default_rng(seed)
+
+    def on_excerpt(shape: tuple[int, int], dtype: type) -> Problem:
+        size = math.prod(shape) * n_states**2
+        return exact._replace(
+            objective=excerpt_loss, data=lanes.excerpt(shape, rng, dtype), size=size
+        )
+
+    rough = on_excerpt(_ANNEALING_EXCERPT, np.float32)
+    is_large = lanes.kind.size > 3 * math.prod(_REFINING_EXCERPT)
+    excerpt = on_excerpt(_REFINING_EXCERPT, np.float64) if is_large else None
+    lengths = lanes.length[lanes.kind >= LENGTH_ONLY]
+    same = _SAME_LOG_LIKELIHOOD / (excerpt or exact).data.n_steps()
+    schedule = Schedule(chains, 60, hot=0.01, cold=0.001)
+    z, loss, how = search(rough, exact, lengths, schedule, rng, same, progress, excerpt)
+    model = exact.space.walk(z).rescaled(observation.scale).slowest_first()
+    total = -loss * lanes.n_steps() + unit_correction(lanes, observation).sum()
+    return Fit(model, tracks, observation, how, seed, float(total))

@@ -1,0 +1,1 @@
+"""The persistent random walk: step laws, densities, the likelihood and simulation."""

@@ -1,0 +1,190 @@
+"""Lay the steps of any tracks out in one rectangle that the likelihood can scan.
+
+All tracks are joined end to end, with a flag where each starts and an empty slot for each frame
+that a gap hides. The stream is then cut into lanes of equal length, wherever the cuts fall, so its
+shape depends on its size alone: many short tracks and one long one run the same program.
+"""
+
+import math
+from numbers import Real
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from jaxmig.batch import bucket
+from jaxmig.errors import InputError, check_positive
+from jaxmig.tracks import Tracks
+from jaxmig.walk.parameters import namespace
+
+EMPTY, ZERO, LENGTH_ONLY, LENGTH_AND_TURN = range(4)
+"""What a slot holds."""
+
+# Steps of up to this share of a lattice's spacing round to zero, on average over their direction.
+_ROUNDS_TO_ZERO = 0.47
+# Beyond either limit on empty slots, the longest gaps restart the chain instead of advancing it.
+_LONGEST_GAP = 1000
+_EMPTY_SLOTS = 100_000
+
+
+class Observation(NamedTuple):
+    """How tracks were observed, as far as the likelihood cares.
+
+    Attributes
+    ----------
+    scale
+        The median step, in the tracks' unit. Kernels see lengths divided by it.
+    resolution
+        Shorter steps count as zero, in the tracks' unit.
+    outlier_rate
+        The share of steps taken to be mislinked.
+    """
+
+    scale: float
+    resolution: float
+    outlier_rate: float
+
+    def checked(self) -> "Observation":
+        """The same values as floats, if they are usable."""
+        rate = self.outlier_rate
+        if not isinstance(rate, Real) or not 0 <= float(rate) < 0.5:
+            raise InputError(f"outlier_rate must be at least 0 and under 0.5, not {rate!r}")
+        lengths = check_positive("scale", self.scale), check_positive("resolution", self.resolution)
+        return Observation(*lengths, float(rate))
+
+
+class Lanes(NamedTuple):
+    """Steps as arrays of the shape (slot, lane), in units of `Observation.scale`."""
+
+    length: Any
+    angle: Any  # |turn|
+    cosine: Any
+    kind: Any
+    start: Any
+    track: Any  # position in Tracks.ids
+    weight: Any  # of the slot's track; 0 in the padding
+    resolution: Any
+    outlier_rate: Any
+
+    def weighted(self, track_weight: Any) -> "Lanes":
+        """Count each track as often as `track_weight` (track,) says: a bootstrap, fold or group."""
+        return self._replace(weight=self.weight * track_weight[self.track])
+
+    def n_steps(self) -> Any:
+        """The weighted number of steps."""
+        return (self.weight * (self.kind != EMPTY)).sum()
+
+    def excerpt(self, shape: tuple[int, int], rng: np.random.Generator, dtype: type) -> "Lanes":
+        """Random stretches of the stream, each in a lane of its own that begins with a start."""
+        n_slots, n_lanes = shape
+        size = -(-self.kind.size // n_slots) * n_slots
+        used = np.flatnonzero(fold(unfold(self.kind), (n_slots, size // n_slots)).any(0))
+        slots = (
+            np.sort(rng.permutation(used)[:n_lanes])[:, None] * n_slots + np.arange(n_slots)
+        ).ravel()
+        slots = slots[slots < self.kind.size]
+
+        def cut(name: str, field: np.ndarray) -> np.ndarray:
+            if field.ndim:
+                field = fold(unfold(field)[slots], shape, name in ("length", "start"))
+            return field.astype(dtype) if field.dtype.kind == "f" else field
+
+        lanes = Lanes(*map(cut, self._fields, self))
+        lanes.start[0] = True
+        return lanes
+
+
+def check_steps(tracks: Any) -> Tracks:
+    """Refuse anything but `Tracks` that have a step."""
+    if not isinstance(tracks, Tracks):
+        raise InputError(f"expected Tracks, not {type(tracks).__name__}; call jm.read_tracks first")
+    if not tracks.n_steps:
+        raise InputError("the tracks have no steps: no cell is seen in two consecutive frames")
+    return tracks
+
+
+def observe(
+    tracks: Tracks, resolution: float | None = None, outlier_rate: float = 1e-3
+) -> Observation:
+    """Find the scale of `tracks` and, unless it is given, their resolution."""
+    length = check_steps(tracks).step_arrays().length
+    if not length.any():
+        raise InputError("the cells never move: every step has length zero")
+    # Arithmetic on positions leaves a cell at rest with steps of rounding error.
+    moving = length[length > 1e-9 * np.quantile(length[length > 0], 0.95)]
+    if resolution is None:
+        # On a lattice this is its spacing. Off one, the zeros stand for the shortest steps that
+        # were seen, so that they cannot form a spike worth a state of its own.
+        rank = min((length.size - moving.size) // 4, moving.size // 10)
+        resolution = _ROUNDS_TO_ZERO * np.partition(moving, rank)[rank]
+    return Observation(float(np.median(moving)), resolution, outlier_rate).checked()
+
+
+def lane_shape(n_slots: int) -> tuple[int, int]:
+    """(slot, lane) for a stream of at least `n_slots`: both scans are near its square root."""
+    size = bucket(max(n_slots, 576))
+    n_lanes = 2 ** math.ceil(math.log2(size) / 2 + 0.2)
+    return size // n_lanes, n_lanes
+
+
+def fold(stream: Any, shape: tuple[int, int], fill: Any = 0) -> Any:
+    """Cut a NumPy or JAX `stream` (n,) into lanes of the given `shape`, filling up the last."""
+    padding = (0, math.prod(shape) - len(stream))
+    return namespace(stream).pad(stream, padding, constant_values=fill).reshape(shape[::-1]).T
+
+
+def unfold(lanes: Any) -> Any:
+    """The stream (n, ...) of an array (slot, ..., lane)."""
+    return namespace(lanes).moveaxis(lanes, -1, 0).reshape(-1, *lanes.shape[1:-1])
+
+
+def pack(tracks: Tracks, observation: Observation) -> tuple[Lanes, np.ndarray]:
+    """Return the lanes of `tracks`, and where each row of ``tracks.steps()`` is in the stream."""
+    steps = tracks.step_arrays()
+    start = np.diff(steps.track, prepend=-1) != 0
+    hidden = np.where(start, 0, np.diff(steps.frame, prepend=0) - 1)
+    gaps = np.flatnonzero(hidden)
+    gaps = gaps[np.argsort(hidden[gaps], kind="stable")]
+    room = max(_EMPTY_SLOTS, 3 * len(start))
+    too_long = gaps[(hidden[gaps] > _LONGEST_GAP) | (np.cumsum(hidden[gaps]) > room)]
+    start[too_long], hidden[too_long] = True, 0
+    slot = np.cumsum(hidden + 1) - 1
+
+    def spread(values: np.ndarray, fill: Any) -> np.ndarray:
+        stream = np.full(slot[-1] + 1, fill, values.dtype)
+        stream[slot] = values
+        return stream
+
+    length = spread(steps.length / observation.scale, np.nan)
+    track = np.repeat(steps.track.astype(np.int32), hidden + 1)
+    stream = length, spread(steps.turn, np.nan), spread(start, False), track
+    resolution = observation.resolution / observation.scale
+    return from_stream(*stream, resolution, observation.outlier_rate, lane_shape(len(track))), slot
+
+
+def from_stream(
+    length: Any,
+    turn: Any,
+    start: Any,
+    track: Any,
+    resolution: Any,
+    outlier_rate: Any,
+    shape: tuple[int, int],
+) -> Lanes:
+    """Build lanes from NumPy or JAX streams (n,), in which NaN marks no step or no heading."""
+    xp = namespace(length)
+    seen, moved = ~xp.isnan(length), length >= resolution
+    turned = moved & xp.roll(moved, 1) & ~start & ~xp.isnan(turn)
+    kind = xp.select([turned, moved, seen], [LENGTH_AND_TURN, LENGTH_ONLY, ZERO], EMPTY)
+    angle = fold(xp.where(turned, xp.abs(turn), 0), shape)
+    return Lanes(
+        # Unused slots hold values at which every law is finite, as do jumps that overflow float32.
+        length=fold(xp.where(moved, xp.minimum(length, 1e12), 1), shape, 1),
+        angle=angle,
+        cosine=xp.cos(angle),
+        kind=fold(kind.astype(xp.int8), shape),
+        start=fold(start, shape, True),
+        track=fold(track, shape),
+        weight=fold(xp.ones_like(length), shape),
+        resolution=xp.asarray(resolution, length.dtype),
+        outlier_rate=xp.asarray(outlier_rate, length.dtype),
+    )
