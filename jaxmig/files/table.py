@@ -1,35 +1,202 @@
-"""Read a table."""
+"""Read a long table as people save it, and find and check its columns."""
 
+import re
+from collections.abc import Callable, Collection
+from concurrent.futures import ThreadPoolExecutor
+from functools import reduce
+from itertools import islice
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from jaxmig.errors import InputError
+from jaxmig.files.cells import as_numbers, as_text, decimal_mark, is_text
+from jaxmig.files.delimited import DelimitedText
+from jaxmig.files.header import filled_rows
 from jaxmig.files.saved import StrPath
+from jaxmig.files.source import check_size, read_bytes
+from jaxmig.files.workbook import Sheet, library_errors, read_sheets
 
 
-def read_table(path: StrPath) -> pd.DataFrame:
-    """Read a comma-separated table."""
-    return pd.read_csv(path)
+def read_table(
+    path: StrPath,
+    *,
+    sheet: str | Callable[[list[str]], bool] | None = None,
+    text: Collection[Any] = (),
+) -> pd.DataFrame:
+    """Read a CSV, TSV, space-separated, xlsx or Parquet table. The content decides which.
+
+    Parameters
+    ----------
+    path
+        The file. Its separator, decimal mark, encoding and header row are worked out.
+    sheet
+        A sheet's name, or a test of a sheet's column names. By default, the one with numbers.
+    text
+        Labels of columns to leave as text.
+
+    Returns
+    -------
+    DataFrame
+        Without a header, columns are labelled 0, 1, ... ``attrs["units"]`` holds the row of units
+        below the header, if any. The other ``attrs`` let errors name a row's file and line.
+
+    Examples
+    --------
+    >>> table = read_table("edge.csv")
+    >>> velocity = numeric_column(table, "velocity")
+    """
+    if read_bytes(path, 4) == b"PAR1":
+        return _read_parquet(path)
+    sheet_name, cells = _open(path, sheet)
+    header = cells.header
+    body = [cell for _, row in filled_rows(cells.sample, header.last_line) for cell in row]
+    if not body:
+        raise InputError(f"{cells.source} has no rows of data")
+    decimal = decimal_mark(body, cells.separator)
+    raw = cells.columns()
+    names = header.names + [""] * (len(raw) - len(header.names))
+    labels: list[Any] = _distinct(names) if header.names else list(range(len(raw)))
+
+    def convert(label: Any, column: pa.ChunkedArray) -> pa.ChunkedArray:
+        numbers = None if label in text else as_numbers(column, decimal)
+        return as_text(column) if numbers is None else numbers
+
+    with ThreadPoolExecutor(pa.cpu_count()) as pool:
+        columns = list(pool.map(convert, labels, raw))
+    used = [i for i, column in enumerate(columns) if names[i] or column.null_count < len(column)]
+    if not used:
+        raise InputError(f"{cells.source} has no rows of data")
+    typed = pa.table({str(i): columns[i] for i in used})
+    if all(column.null_count for column in typed.columns):
+        typed = typed.filter(reduce(pc.or_, map(pc.is_valid, typed.columns)))
+    table = typed.to_pandas()
+    table.columns = pd.Index([labels[i] for i in used] if header.names else range(len(used)))
+    units = {label: unit.strip() for label, unit in zip(labels, header.units, strict=False)}
+    table.attrs = {"path": str(path), "sheet": sheet_name, "decimal": decimal, "units": units}
+    return table
+
+
+def _open(path: StrPath, sheet: Any) -> tuple[str | None, DelimitedText | Sheet]:
+    if read_bytes(path, 4) != b"PK\x03\x04":
+        return None, DelimitedText(path)
+    sheets = read_sheets(path)
+    if not sheets:
+        raise InputError(f"{path} has no rows of data")
+    if isinstance(sheet, str):
+        if sheet not in sheets:
+            raise InputError(f"{path} has no sheet {sheet!r}; its sheets are {', '.join(sheets)}")
+        return sheet, sheets[sheet]
+    names = (
+        [name for name, each in sheets.items() if sheet and sheet(each.header.names)]
+        or [name for name, each in sheets.items() if each.header.n_numeric > 1]
+        or list(sheets)
+    )
+    if len(names) > 1:
+        fix = "choose one with sheet= (--sheet)" if sheet else "save the one you want by itself"
+        raise InputError(f"{path} has tables on several sheets ({', '.join(names)}); {fix}")
+    return names[0], sheets[names[0]]
+
+
+def _read_parquet(path: StrPath) -> pd.DataFrame:
+    import pyarrow.parquet
+
+    with (
+        library_errors(path, "a Parquet file"),
+        pyarrow.parquet.ParquetFile(Path(path).expanduser()) as file,
+    ):
+        check_size(path, 8 * file.metadata.num_rows * file.metadata.num_columns)
+        content = file.read()
+        content.validate(full=True)
+        table = index_as_columns(content.to_pandas()).reset_index(drop=True)
+    table.attrs = {"path": str(path)}
+    return table
+
+
+def index_as_columns(table: pd.DataFrame) -> pd.DataFrame:
+    """`table` with the named levels of its index among its columns."""
+    levels = [name for name in table.index.names if name is not None and name not in table.columns]
+    return table.reset_index(levels) if levels else table
+
+
+def _distinct(names: list[str]) -> list[str]:
+    """Label blank and repeated names as pandas does."""
+    labels: dict[str, None] = {}
+    for position, name in enumerate(names):
+        label, repeat = name or f"Unnamed: {position}", 0
+        while label in labels:
+            repeat += 1
+            label = f"{name}.{repeat}"
+        labels[label] = None
+    return list(labels)
 
 
 def row_name(table: pd.DataFrame, row: int, source: str = "") -> str:
-    """Where the row at position `row` came from."""
-    return f"{source} row {table.index[row]}".strip()
+    """The file and line, or else the index label, of the row at position `row`.
+
+    The file is read again to count lines, so this is for error messages only.
+    """
+    label, path = table.index[row], table.attrs.get("path")
+    if "decimal" in table.attrs and isinstance(label, int | np.integer) and label >= 0:
+        _, cells = _open(table.attrs["path"], table.attrs["sheet"])
+        for line, _ in islice(filled_rows(cells.rows(), cells.header.last_line), label, None):
+            return f"{cells.source}, line {line}"
+    return f"{source or path or 'the table'}, row {label}"
+
+
+def split_unit(label: Any) -> tuple[str, str]:
+    """Split a column label such as ``x (µm)`` or ``t [s]`` into its name and its unit."""
+    match = re.fullmatch(r"(.+)[(\[]([^()\[\]]*)[)\]]", str(label).strip(), re.DOTALL)
+    return (match[1].strip(), match[2].strip()) if match else (str(label).strip(), "")
+
+
+def list_columns(table: pd.DataFrame) -> str:
+    """The column labels, for a one-line message."""
+    labels = [repr(str(label)[:60])[1:-1] for label in table.columns[:40]]
+    return ", ".join(labels) + (", ..." if table.shape[1] > 40 else "")
 
 
 def find_column(table: pd.DataFrame, name: Any) -> Any:
-    """The label of the column called `name`, whatever its case."""
-    for label in table.columns:
-        if str(label).strip().casefold() == str(name).casefold():
-            return label
-    raise InputError(f"no column {name!r}; the columns are {list(table.columns)}")
+    """The label of the column called `name`, ignoring case, spaces and a unit in brackets."""
+
+    def fold(label: Any) -> str:
+        return re.sub(r"[\s_]", "", str(label)).casefold()
+
+    found = (
+        [label for label in table.columns if label == name]
+        or [label for label in table.columns if fold(label) == fold(name)]
+        or [label for label in table.columns if fold(split_unit(label)[0]) == fold(name)]
+    )
+    if len(found) != 1:
+        source = table.attrs.get("path", "the table")
+        problem = "several columns that match" if found else "no column"
+        raise InputError(f"{source} has {problem} {name!r}; its columns are {list_columns(table)}")
+    return found[0]
 
 
 def numeric_column(table: pd.DataFrame, name: Any, source: str = "") -> np.ndarray:
-    """A column as floats."""
-    try:
-        return table[find_column(table, name)].to_numpy(float, na_value=np.nan)
-    except ValueError as error:
-        raise InputError(f"{source} {name}: {error}") from None
+    """The column `name` as floats of shape (rows,), with NaN for missing cells.
+
+    A cell that is not a number is refused with its file and line. `source` names a table that
+    `read_table` did not read.
+    """
+    label = find_column(table, name)
+    column = table[label]
+    if column.dtype.kind in "biuf":
+        return column.to_numpy(float, na_value=np.nan)
+    cells = column.astype(object).where(column.notna(), "").map(str).tolist()
+    decimal = table.attrs.get("decimal", ".")
+    numbers = as_numbers(pa.chunked_array([cells], pa.string()), decimal)
+    if numbers is not None:
+        return numbers.to_numpy().astype(float)
+    row = next((i for i, cell in enumerate(cells) if is_text(cell)), None)
+    cause = "which is not a number"
+    if row is None:
+        mark = "," if decimal == "." else "."
+        row = next((i for i, cell in enumerate(cells) if mark in cell), 0)
+        cause = f"where {mark!r} may mark decimals or thousands; save it with one decimal mark only"
+    raise InputError(f"{row_name(table, row, source)}: {label} is {cells[row][:60]!r}, {cause}")

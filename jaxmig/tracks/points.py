@@ -58,7 +58,7 @@ def point_order(track: np.ndarray, frame: np.ndarray) -> np.ndarray:
 
 
 def tidy_points(table: pd.DataFrame) -> tuple[pd.DataFrame, np.ndarray, pd.Index, Counter[str]]:
-    """Return the usable rows in order, their positions in the ids, the ids, and what was left out."""
+    """The usable rows in order, their positions in the ids, the ids, and what was left out."""
     if not isinstance(table, pd.DataFrame):
         raise InputError(f"Tracks takes a DataFrame, not {type(table).__name__}; see read_tracks")
     if any(list(table.columns).count(name) != 1 for name in REQUIRED):

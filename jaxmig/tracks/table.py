@@ -11,6 +11,7 @@ import pandas as pd
 
 from jaxmig.errors import InputError, check_count, check_positive
 from jaxmig.files.table import find_column
+from jaxmig.tracks.drift import subtract_drift
 from jaxmig.tracks.labels import pack_labels, unpack_labels
 from jaxmig.tracks.points import tidy_points
 from jaxmig.tracks.steps import StepArrays, find_steps, has_heading
@@ -104,7 +105,7 @@ class Tracks:
         DataFrame
             track, frame, length, turn (radians, positive from x towards y), and the step's
             components parallel and perpendicular to the step before. The last three are NaN with
-            no heading: for a first step, after a gap and after a zero step. A zero step has no turn.
+            no heading: for first steps, after a gap and after a zero step. Zero steps have no turn.
         """
         track, frame, dx, dy, length, turn = self.step_arrays()
         before = np.where(has_heading(track, frame, length), np.roll(length, 1), np.nan)
@@ -172,6 +173,14 @@ class Tracks:
         note = {f"points left out by keeping one frame in {every}": int((~keep).sum())}
         return self._with(self._table.assign(frame=frame // every)[keep], note, every)
 
+    def remove_drift(self) -> "Tracks":
+        """Subtract each frame's median step, in each movie, where at least five cells step.
+
+        Movies are told apart by columns such as condition, replicate and well. Any motion that
+        the cells share is removed, chemotaxis included.
+        """
+        return self._with(*subtract_drift(self._table, self._track))
+
     def _with(self, table: pd.DataFrame, notes: Mapping[str, int], every: int = 1) -> "Tracks":
         return Tracks(
             table,
@@ -233,3 +242,10 @@ class Tracks:
 
     def _repr_html_(self) -> str:
         return f"<pre>{html.escape(repr(self))}</pre>{self._table.head().to_html(max_cols=12)}"
+
+
+def check_tracks(tracks: Any) -> Tracks:
+    """Return `tracks`, if it is a `Tracks`."""
+    if not isinstance(tracks, Tracks):
+        raise InputError(f"expected Tracks, not {type(tracks).__name__}; use jaxmig.read_tracks")
+    return tracks

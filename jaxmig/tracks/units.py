@@ -9,7 +9,7 @@ from jaxmig.errors import InputError, check_positive
 _SPELLINGS = {
     "px": "px pix pixel pixels",
     "nm": "nm nanometer nanometers nanometre nanometres",
-    "µm": "μm um ?m micron microns micrometer micrometers micrometre micrometres \\u00b5m",
+    "µm": "μm um ?m âμm micron microns micrometer micrometers micrometre micrometres \\u00b5m",
     "mm": "mm millimeter millimeters millimetre millimetres",
     "cm": "cm centimeter centimeters centimetre centimetres",
     "m": "m meter meters metre metres",

@@ -1,0 +1,86 @@
+"""Find a table's header among titles, unit rows and data."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
+
+import pyarrow as pa
+
+from jaxmig.errors import InputError
+from jaxmig.files.cells import clean_text, is_blank, is_number, is_text
+
+SAMPLE_ROWS = 200
+Row = tuple[int, list[str]]  # line number, cells
+
+
+class Header(NamedTuple):
+    """What the first rows of a table say."""
+
+    names: list[str]  # empty for a table without a header
+    units: list[str]  # the last row between the names and the data, if any
+    last_line: int
+    n_numeric: int
+
+
+def find_header(rows: list[Row]) -> Header:
+    """Read the header from the first rows that are not blank."""
+    with_numbers = [cells for _, cells in rows if any(map(is_number, cells))]
+    body = with_numbers[len(with_numbers) // 2 :]
+    votes: Counter[int] = Counter()
+    for cells in body:
+        votes.update({i: is_number(cell) - is_text(cell) for i, cell in enumerate(cells)})
+    numeric = set(+votes)
+
+    def among_numbers(cells: list[str]) -> list[str]:
+        return [cell for i, cell in enumerate(cells) if i in numeric]
+
+    def has_words(cells: list[str]) -> bool:
+        return any(map(is_text, among_numbers(cells))) or not numeric
+
+    def is_data(cells: list[str]) -> bool:
+        return not has_words(cells) and 2 * sum(map(is_number, among_numbers(cells))) > len(numeric)
+
+    start = next((i for i, (_, cells) in enumerate(rows) if is_data(cells)), len(rows))
+    filled = min((sum(bool(cell.strip()) for cell in cells) for cells in body), default=0)
+    candidates = [
+        i
+        for i, (_, cells) in enumerate(rows[:start])
+        if has_words(cells) and 2 * sum(bool(cell.strip()) for cell in cells) > filled
+    ]
+    if not candidates:
+        titles = [line for line, cells in rows[:start] if not any(map(is_number, cells))]
+        return Header([], [], max(titles, default=0), len(numeric))
+    # A title can be as wide as the table, but seldom has as many distinct words over numbers.
+    best = max(candidates, key=lambda i: _score(rows[i][1], numeric))
+    (last_line, names), units = rows[best], []
+    for line, cells in rows[best + 1 : start]:
+        if not numeric or any(map(is_number, cells)) or not has_words(cells):
+            break
+        last_line, units = line, cells
+    return Header([clean_text(name) for name in names], units, last_line, len(numeric))
+
+
+def _score(cells: list[str], numeric: set[int]) -> int:
+    if not numeric:
+        return sum(bool(cell.strip()) for cell in cells)
+    # The first column's name may be blank, for row numbers, or a stray word of a title.
+    return len({cell for i, cell in enumerate(cells) if i and i in numeric and is_text(cell)})
+
+
+def filled_rows(rows: Iterable[Row], after: int = 0) -> Iterator[Row]:
+    """The rows below line `after` that are not blank."""
+    return (row for row in rows if row[0] > after and not is_blank(row[1]))
+
+
+def gather_columns(rows: Iterable[Row], width: int, source: Any) -> list[pa.ChunkedArray]:
+    """Columns of cells. Short rows are padded, as spreadsheets leave out trailing empty cells."""
+    columns: list[list[str]] = [[] for _ in range(width)]
+    for line, cells in rows:
+        if not is_blank(cells[width:]):
+            raise InputError(
+                f"{source}, line {line}: {len(cells)} cells in a table of {width} columns; "
+                "look for a stray separator, or a decimal comma between commas"
+            )
+        for column, cell in zip(columns, cells + [""] * (width - len(cells)), strict=False):
+            column.append(cell)
+    return [pa.chunked_array([column], pa.string()) for column in columns]

@@ -1,0 +1,67 @@
+"""The sheets of an xlsx workbook, as cells."""
+
+import io
+import warnings
+import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import islice
+from typing import Any
+
+import pyarrow as pa
+
+from jaxmig.errors import InputError
+from jaxmig.files.header import SAMPLE_ROWS, Row, filled_rows, find_header, gather_columns
+from jaxmig.files.saved import StrPath
+from jaxmig.files.source import check_size, read_bytes
+
+
+@contextmanager
+def library_errors(path: StrPath, kind: str) -> Iterator[None]:
+    """Report whatever a library raises on a damaged file, which is open-ended, as bad input."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            yield
+    except InputError:
+        raise
+    except Exception as error:
+        cause = " ".join(str(error).split())[:200] or type(error).__name__
+        raise InputError(f"{path} is damaged, cut short or not {kind}: {cause}") from None
+
+
+class Sheet:
+    """One worksheet: its header, a sample of its rows, and its cells."""
+
+    separator = ""
+
+    def __init__(self, path: StrPath, sheet: Any) -> None:
+        self.source = f"{path} (sheet {sheet.title})"
+        self._sheet = sheet
+        sheet.reset_dimensions()  # some writers state a wrong size, which would cut the table
+        with library_errors(path, "a worksheet"):
+            self.sample = list(islice(filled_rows(self.rows()), SAMPLE_ROWS))
+        self.header = find_header(self.sample)
+
+    def rows(self) -> Iterator[Row]:
+        """Every row, with its number."""
+        for line, cells in enumerate(self._sheet.iter_rows(values_only=True), 1):
+            yield line, ["" if cell is None else str(cell) for cell in cells]
+
+    def columns(self) -> list[pa.ChunkedArray]:
+        """The cells below the header."""
+        with library_errors(self.source, "a worksheet"):
+            rows = list(filled_rows(self.rows(), self.header.last_line))
+        width = max([len(self.header.names), *(len(cells) for _, cells in rows)])
+        return gather_columns(rows, width, self.source)
+
+
+def read_sheets(path: StrPath) -> dict[str, Sheet]:
+    """The sheets that hold anything, by name."""
+    import openpyxl
+
+    data = io.BytesIO(read_bytes(path))
+    with library_errors(path, "an xlsx workbook"):
+        check_size(path, sum(part.file_size for part in zipfile.ZipFile(data).infolist()))
+        book = openpyxl.load_workbook(data, read_only=True, data_only=True)
+        sheets = {sheet.title: Sheet(path, sheet) for sheet in book.worksheets}
+    return {name: sheet for name, sheet in sheets.items() if sheet.sample}
