@@ -8,6 +8,7 @@ from functools import partial
 
 import numpy as np
 import pandas as pd
+from scipy.signal import detrend
 from timing import data_folder, report, seconds
 
 import jaxmig as jm
@@ -15,18 +16,25 @@ import jaxmig as jm
 
 def shift_loop(table, resamples):
     rng = np.random.default_rng(0)
-    cells = [
-        ((cell["foci"] - cell["foci"].mean()).to_numpy(), (cell["state"] == "fast").to_numpy(float))
-        for _, cell in table.groupby("track")
-        if cell["state"].nunique() > 1
-    ]
-    observed = abs(sum(foci @ fast for foci, fast in cells))
-    shifts = rng.integers([len(foci) for foci, _ in cells], size=(resamples, len(cells)))
-    null = [
-        sum(foci @ np.roll(fast, shift) for (foci, fast), shift in zip(cells, row, strict=True))
-        for row in shifts
-    ]
-    return (1 + np.sum(np.abs(null) >= observed - 1e-9)) / (1 + resamples)
+    cells = []
+    for _, cell in table.groupby("track"):
+        if cell["state"].nunique() > 1:
+            fast = (cell["state"] == "fast").to_numpy(float)
+            time = (cell["frame"] - cell["frame"].mean()).to_numpy()
+            cells.append((detrend(cell["foci"]), fast - fast.mean(), time / np.linalg.norm(time)))
+    total = sum(fast @ fast for _, fast, _ in cells)
+
+    def explained(shifts):
+        product, spread = 0.0, total
+        for (foci, fast, time), shift in zip(cells, shifts, strict=True):
+            moved = np.roll(fast, shift)
+            product += foci @ moved
+            spread -= (time @ moved) ** 2
+        return product**2 / spread
+
+    shifts = rng.integers([len(cell[0]) for cell in cells], size=(resamples, len(cells)))
+    null = np.array([explained(row) for row in shifts])
+    return (1 + np.sum(null >= explained([0] * len(cells)) - 1e-9)) / (1 + resamples)
 
 
 def relabel_loop(table, resamples):

@@ -16,7 +16,7 @@ _TESTS = {
     "shift": "states shifted in time within each cell",
     "relabel": "frames relabelled independently, as in the paper",
 }
-_MOST_STATES = 20
+_MOST_STATES = 10
 _MOST_RESAMPLES = 1_000_000
 
 
@@ -40,6 +40,7 @@ class Association:
     effects
         A row per state but the first: `state`, `reference` (the first), and the difference from
         the reference `within` cells and `between` cells, with `within_p` and `between_p`.
+        `within` allows for each cell's own baseline and linear drift.
     cells
         A row per cell and state: `track`, `state`, `frames`, `mean`.
     data
@@ -162,7 +163,7 @@ def state_association(
     values = data["value"].to_numpy()
     starts = np.flatnonzero(~data["track"].duplicated())
 
-    within, result = within_cells(values, codes, starts, resamples, seed)
+    within, result = within_cells(values, codes, data["frame"].to_numpy(), starts, resamples, seed)
     between = between_cells(values, codes, starts)
     if test == "relabel":
         result = relabel_frames(values, codes, resamples, seed, progress)

@@ -40,45 +40,80 @@ def _tail_share(observed: float, null: np.ndarray) -> float:
 
 def _inverse(gram: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The pseudo-inverse of XᵀX, and which coefficients the design X determines."""
-    inverse = np.linalg.pinv(np.where(np.abs(gram) < 1e-20, 0, gram), 1e-10, hermitian=True)
+    inverse = np.linalg.pinv(np.where(np.abs(gram) < 1e-14, 0, gram), 1e-10, hermitian=True)
     return inverse, np.isclose(np.diag(inverse @ gram), 1)
 
 
-def shifted_sums(values: np.ndarray, indicators: np.ndarray) -> np.ndarray:
-    """Σₜ values[t] · indicators[t − s] for every circular shift s, shape (frames, states)."""
-    spectrum = np.fft.rfft(values)[:, None] * np.fft.rfft(indicators, axis=0).conj()
-    return np.fft.irfft(spectrum, len(values), axis=0)
+def _shifted_sums(series: np.ndarray, design: np.ndarray) -> np.ndarray:
+    """Σₜ series[t] · design[k, t − s] for every circular shift s, shape (states, shifts)."""
+    return np.fft.irfft(np.fft.rfft(series) * np.fft.rfft(design).conj(), len(series))
+
+
+def _cell_terms(y: np.ndarray, design: np.ndarray, frames: np.ndarray) -> tuple[np.ndarray, ...]:
+    """A cell's XᵀX and Xᵀy at every shift (the last axis), less its baseline and its drift."""
+    design = design - design.mean(axis=1, keepdims=True)
+    time = frames - frames.mean()
+    time /= np.linalg.norm(time)
+    spread = np.ptp(y)
+    y = y - y.mean() - time * ((y - y[0]) @ time)
+    if np.ptp(y) <= _TIE * spread or not spread:  # Only rounding errors are left of a line.
+        y = np.zeros_like(y)
+    along_time = _shifted_sums(time, design)
+    gram = (design @ design.T)[..., None] - along_time[:, None] * along_time
+    return gram, _shifted_sums(y, design)
+
+
+def _solve(gram: np.ndarray, sums: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Coefficients and their inverse variances for each resample (the last axis).
+
+    Gauss-Jordan elimination in place, which passes over a state that the others determine. LAPACK
+    would be called once for each resample.
+    """
+    for k in range(len(gram)):
+        pivot = gram[k, k]
+        scale = np.divide(1, pivot, out=np.zeros_like(pivot), where=pivot > _TIE)
+        column, row, solved = gram[:, k].copy(), gram[k] * scale, sums[k] * scale
+        gram -= column[:, None] * row
+        sums -= column * solved
+        gram[:, k], gram[k], sums[k] = -column * scale, row, solved
+        gram[k, k] = scale
+    variance = np.einsum("kkr->kr", gram)
+    return sums, np.divide(1, variance, out=np.zeros_like(variance), where=variance > 0)
 
 
 def within_cells(
-    values: np.ndarray, states: np.ndarray, starts: np.ndarray, resamples: int, seed: int
+    values: np.ndarray,
+    states: np.ndarray,
+    frames: np.ndarray,
+    starts: np.ndarray,
+    resamples: int,
+    seed: int,
 ) -> tuple[Effects, Test]:
-    """Regress on state with a baseline for each cell, and test by shifting each cell's states.
+    """Regress on state with a baseline and a linear drift for each cell; test by shifting states.
 
-    A circular shift keeps a cell's time in each state, so XᵀX is the same in every resample and
-    only Xᵀy changes. One FFT gives a cell's share of Xᵀy at all shifts; a resample looks it up.
-    The statistic is the sum of squares that state explains.
+    FFTs give a cell's share of the normal equations at all circular shifts, and a resample looks
+    it up. The statistic is the sum of squares that state explains. Without the drift, bleaching
+    would favour the unshifted states, the only ones that do not wrap around.
     """
     rng = np.random.default_rng(seed)
-    others = np.arange(1, states.max() + 1)
-    gram = np.zeros((len(others), len(others)))
-    sums = np.zeros((1 + resamples, len(others)))  # Row 0 is the data as observed.
-    for y, state in zip(np.split(values, starts[1:]), np.split(states, starts[1:]), strict=True):
-        if state.min() == state.max():
+    others = np.arange(1, states.max() + 1)[:, None]
+    gram = np.zeros((len(others), len(others), 1 + resamples))  # Resample 0 is the data.
+    sums = np.zeros((len(others), 1 + resamples))
+    cells = (np.split(column, starts[1:]) for column in (values, states, frames))
+    for y, state, frame in zip(*cells, strict=True):
+        if state.min() == state.max() or len(y) < 3:
             continue
-        design = (state[:, None] == others).astype(float)
-        design -= design.mean(axis=0)
-        gram += design.T @ design
         shifts = rng.integers(len(y), size=1 + resamples)
         shifts[0] = 0
-        # The design is centred, so any baseline will do; this one leaves a constant exactly 0.
-        sums += shifted_sums(y - y[0], design).take(shifts, axis=0)
-    inverse, known = _inverse(gram)
-    effects = sums @ inverse
-    explained = np.einsum("rk,rk->r", effects, sums)
-    p_values = [_tail_share(size[0], size[1:]) for size in np.abs(effects.T)]
+        cell_gram, cell_sums = _cell_terms(y, (state == others).astype(float), frame)
+        gram += cell_gram.take(shifts, axis=-1)
+        sums += cell_sums.take(shifts, axis=-1)
+    known = _inverse(gram[..., 0])[1]
+    effects, precision = _solve(gram, sums.copy())
+    explained = np.abs((effects * sums).sum(axis=0))
+    p_values = [_tail_share(own[0], own[1:]) for own in effects**2 * precision]
     return (
-        Effects(np.where(known, effects[0], np.nan), np.where(known, p_values, np.nan)),
+        Effects(np.where(known, effects[:, 0], np.nan), np.where(known, p_values, np.nan)),
         Test(float(explained[0]), explained[1:]),
     )
 

@@ -44,7 +44,8 @@ def test_effects_match_least_squares(seed, n_states):
     table = cells(seed, 1, n_states=n_states).sample(frac=0.7, random_state=seed)
     effects = jm.state_association(table, resamples=99).effects
     states = pd.get_dummies(table["state"], dtype=float, drop_first=True)
-    design = np.c_[states, pd.get_dummies(table["track"], dtype=float)]
+    baselines = pd.get_dummies(table["track"], dtype=float)
+    design = np.c_[states, baselines, baselines.mul(table["frame"], axis=0)]
     within = np.linalg.lstsq(design, table["foci"])[0]
     np.testing.assert_allclose(effects["within"], within[: n_states - 1])
 
@@ -62,14 +63,41 @@ def test_the_shift_test_matches_enumeration():
     states = [np.array([1, 1, 2, 2, 3]), np.array([1, 2, 2, 3, 3, 3, 1])]
     values = np.array([0, 1, 2, 1, 3, 5, 7, 6, 6, 8, 5, 5])
     track = np.repeat([0, 1], [5, 7])
-    residuals = []
+    frame = np.array([0, 1, 2, 4, 5, 0, 1, 2, 3, 4, 8, 9])
+    cell = np.c_[track == 0, track == 1].astype(float)
+
+    def unexplained(*columns):
+        design = np.column_stack([*columns, cell, cell * frame[:, None]])
+        return np.sum((values - design @ np.linalg.lstsq(design, values)[0]) ** 2)
+
+    gains = []
     for shifts in itertools.product(range(5), range(7)):
         moved = np.concatenate([np.roll(s, k) for s, k in zip(states, shifts, strict=True)])
-        design = np.c_[moved == 2, moved == 3, track == 0, track == 1].astype(float)
-        residuals.append(np.linalg.lstsq(design, values)[1].item())
-    table = {"track": track, "frame": range(12), "state": np.concatenate(states), "foci": values}
-    exact = np.mean(np.array(residuals) <= residuals[0] + 1e-9)
-    assert jm.state_association(pd.DataFrame(table)).p_value == pytest.approx(exact, abs=0.007)
+        two, three = moved == 2, moved == 3
+        without = [unexplained(), unexplained(three), unexplained(two)]
+        gains.append(np.array(without) - unexplained(two, three))
+    exact = np.mean(gains >= gains[0] - 1e-9, axis=0)
+    table = {"track": track, "frame": frame, "state": np.concatenate(states), "foci": values}
+    result = jm.state_association(pd.DataFrame(table))
+    assert result.statistic == pytest.approx(gains[0][0])
+    np.testing.assert_allclose([result.p_value, *result.effects["within_p"]], exact, atol=0.007)
+
+
+def test_bleaching_changes_no_effect_within_cells():
+    table = cells(0, 0.3)
+    bleached = table.assign(foci=table["foci"] - 0.01 * table["track"] * table["frame"])
+    first, second = (jm.state_association(t, resamples=999) for t in (table, bleached))
+    assert first.p_value == second.p_value
+    assert first.effects["within"].item() == pytest.approx(second.effects["within"].item())
+
+
+def test_a_state_that_no_cell_enters_has_no_effect_within_cells():
+    table = cells(0, 1)
+    table["state"] = np.where(table["track"] == 0, 2, 2 * table["state"] - 1)
+    effects = jm.state_association(table).effects
+    others = jm.state_association(table[table["track"] > 0]).effects
+    assert np.isnan(effects["within"][0])
+    assert effects["within"][1] == pytest.approx(others["within"].item())
 
 
 def test_the_relabelling_test_matches_enumeration():
@@ -131,7 +159,7 @@ def test_equal_weight_keeps_the_largest_rectangle(lengths):
     ("change", "options", "message"),
     [
         ({"state": 2}, {}, "every row used is in state 2"),
-        ({"state": range(1000)}, {}, "at most 20"),
+        ({"state": range(1000)}, {}, "at most 10"),
         ({"foci": np.nan}, {}, "no row has"),
         ({"foci": np.inf}, {}, "infinite"),
         ({"foci": "many"}, {}, "foci"),
