@@ -10,6 +10,7 @@ from jaxmig.errors import InputError
 from jaxmig.files.cells import clean_text, is_blank, is_number, is_text
 
 SAMPLE_ROWS = 200
+_SUMMARIES = {"total", "totals", "grand total", "sum", "mean", "average", "median", "sd"}
 Row = tuple[int, list[str]]  # line number, cells
 
 
@@ -50,8 +51,14 @@ def find_header(rows: list[Row]) -> Header:
     if not candidates:
         titles = [line for line, cells in rows[:start] if not any(map(is_number, cells))]
         return Header([], [], max(titles, default=0), len(numeric))
+
     # A title can be as wide as the table, but seldom has as many distinct words over numbers.
-    best = max(candidates, key=lambda i: _score(rows[i][1], numeric))
+    # Failing that, it has another number of cells, or a blank line below it.
+    def rank(i: int) -> tuple[int, bool, bool]:
+        (line, cells), (next_line, next_cells) = rows[i], rows[min(i + 1, len(rows) - 1)]
+        return _score(cells, numeric), len(cells) == len(next_cells), next_line == line + 1
+
+    best = max(candidates, key=rank)
     (last_line, names), units = rows[best], []
     for line, cells in rows[best + 1 : start]:
         if not numeric or any(map(is_number, cells)) or not has_words(cells):
@@ -84,3 +91,15 @@ def gather_columns(rows: Iterable[Row], width: int, source: Any) -> list[pa.Chun
         for column, cell in zip(columns, cells + [""] * (width - len(cells)), strict=False):
             column.append(cell)
     return [pa.chunked_array([column], pa.string()) for column in columns]
+
+
+def without_summary(columns: list[pa.ChunkedArray]) -> list[pa.ChunkedArray]:
+    """Cut off last rows that start with a word such as "Total", which no row above starts with."""
+    tail = list(zip(*(column[-20:].to_pylist() for column in columns), strict=True))
+    starts = [next((cell.strip(" :").lower() for cell in row if cell.strip()), "") for row in tail]
+    keep = len(starts)
+    while keep and starts[keep - 1] in _SUMMARIES | {""}:
+        keep -= 1
+    if not keep or any(word and starts.count(word) > 1 for word in starts[keep:]):
+        return columns
+    return [column[: len(column) - len(starts) + keep] for column in columns]

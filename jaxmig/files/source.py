@@ -47,12 +47,14 @@ def read_utf8(path: StrPath) -> bytes:
     if not data.isascii() or b"\0" in data[:2]:
         from charset_normalizer import from_bytes
 
-        match = from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=10).best()
+        matches = from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=10)
+        # Its own ranking can take a short UTF-8 name for two Latin-1 letters.
+        match = min(matches, key=lambda each: each.encoding != "utf_8", default=None)
         data = b"\1" if match is None else str(match).removeprefix("\ufeff").encode()
     head = data[:8192]
     controls = len(head) - len(head.translate(None, bytes(range(1, 9))))
     if controls * 200 > len(head) or head.count(0) * 4 > len(head) or not head:
         raise InputError(
-            f"{path}, line 1: binary data, or text that is not UTF-8, UTF-16 or Latin-1"
+            f"{path}, line 1: binary data, or text in an unknown encoding; save it as UTF-8"
         )
     return data

@@ -16,7 +16,7 @@ import pyarrow.compute as pc
 from jaxmig.errors import InputError
 from jaxmig.files.cells import as_numbers, as_text, decimal_mark, is_text
 from jaxmig.files.delimited import DelimitedText
-from jaxmig.files.header import filled_rows
+from jaxmig.files.header import filled_rows, without_summary
 from jaxmig.files.saved import StrPath
 from jaxmig.files.source import check_size, read_bytes
 from jaxmig.files.workbook import Sheet, library_errors, read_sheets
@@ -58,7 +58,7 @@ def read_table(
     if not body:
         raise InputError(f"{cells.source} has no rows of data")
     decimal = decimal_mark(body, cells.separator)
-    raw = cells.columns()
+    raw = without_summary(cells.columns())
     names = header.names + [""] * (len(raw) - len(header.names))
     labels: list[Any] = _distinct(names) if header.names else list(range(len(raw)))
 

@@ -9,7 +9,7 @@ import pandas as pd
 
 from jaxmig.errors import InputError
 from jaxmig.files.table import find_column, list_columns, split_unit
-from jaxmig.tracks.units import CANONICAL
+from jaxmig.tracks.units import CANONICAL, SECONDS
 
 
 def _numbered(*stems: str) -> str:
@@ -149,10 +149,12 @@ def find_roles(table: pd.DataFrame, columns: Mapping[str, Any], source: str) -> 
         names["frame"] = []
     for role, groups in names.items():
         free = [label for label in table.columns if label not in roles.values()]
+        if role != "time":  # x_min is no position, and "Time [s]" no frame
+            free = [label for label in free if name_and_unit(label)[1] not in SECONDS]
         found = next(filter(None, (labelled(free, keys) for keys in groups)), [])
         if role in roles or not found:
             continue
-        found = [label for label in found if label == role] or found
+        found = [label for label in found if str(label).lower() == role] or found
         if any(not table[label].equals(table[found[0]]) for label in found[1:]):
             if role in ("track", "frame", "x", "y"):
                 choices = " or ".join(map(repr, found))

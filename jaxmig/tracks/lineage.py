@@ -32,6 +32,8 @@ def split_at_branches(
     earlier, later = np.divmod(np.unique(ends[:, 0] * n + ends[:, 1]), n)
 
     track = pd.factorize(points["track"])[0]
+    if 2 * (track[earlier] != track[later]).sum() > len(earlier):
+        raise InputError(f"{source}: most links join different tracks; are they of this movie?")
     divides, merges = np.bincount(earlier)[earlier] > 1, np.bincount(later)[later] > 1
     plain = ~divides & ~merges & (track[earlier] == track[later])
     notes["links at divisions or merges, where new tracks start"] += int((~plain).sum())

@@ -54,7 +54,8 @@ def point_order(track: np.ndarray, frame: np.ndarray) -> np.ndarray:
     span = int(frame.max()) - int(frame.min()) + 1
     if span * (int(track.max()) + 1) >= 2**62:
         return np.lexsort((frame, track))
-    return np.argsort(track * span + (frame - frame.min()))
+    key = track * span + (frame - frame.min())
+    return np.arange(len(key)) if (key[1:] >= key[:-1]).all() else np.argsort(key)
 
 
 def tidy_points(table: pd.DataFrame) -> tuple[pd.DataFrame, np.ndarray, pd.Index, Counter[str]]:

@@ -130,7 +130,7 @@ class Tracks:
             raise InputError(f"{column} changes within track {name}, so it cannot label tracks")
         return values[first].set_axis(self.ids)
 
-    def select(self, ids: Any = None, /, **values: Any) -> "Tracks":
+    def select(self, /, ids: Any = None, **values: Any) -> "Tracks":
         """Keep the tracks with these `ids`, and the points whose columns have these `values`.
 
         Each is one value or several (a list, array, set or range).
@@ -238,7 +238,7 @@ class Tracks:
             f"Tracks: {self.n_tracks:,} tracks, {self.n_points:,} points, {self.n_steps:,} steps; "
             f"lengths in {self.length_unit}, frame interval {interval}"
         )
-        return "\n".join([head, *(f"  {n:,} {text}" for text, n in self.notes.items())])
+        return "\n".join([head, *(f"  {text}: {n:,}" for text, n in self.notes.items())])
 
     def _repr_html_(self) -> str:
         return f"<pre>{html.escape(repr(self))}</pre>{self._table.head().to_html(max_cols=12)}"
