@@ -105,6 +105,16 @@ def _check_numbering(states: pd.DataFrame, signal: pd.DataFrame) -> None:
         )
 
 
+def _check_pace(states: pd.DataFrame, signal: pd.DataFrame) -> None:
+    """Refuse states whose frames seem renumbered by `Tracks.subsample`."""
+    last_state, last_signal = (t.groupby("id", sort=False)["frame"].max() for t in (states, signal))
+    if (last_signal.reindex(last_state.index) >= 2 * last_state).all():
+        raise InputError(
+            "in every track the signal runs at least twice as long as the states; if the tracks "
+            "were subsampled, renumber the signal's frames alike, or else give a frame offset of 0"
+        )
+
+
 def _examples(rows: pd.DataFrame) -> str:
     ids = rows["track"].unique()
     return ", ".join(map(str, ids[:4])) + (", ..." if len(ids) > 4 else "")
@@ -135,10 +145,11 @@ def _merge(
             f"no frame of a track is in both tables: the states have frames {first} "
             f"and the signal has {second}"
         )
+    if frame_offset is None:
+        _check_pace(states, signal)
     left_out["states rows with no signal in their frame"] = len(states) - len(joined)
-    left_out["signal rows with no state in their frame (a track's first has none)"] = len(
-        signal
-    ) - len(joined)
+    stateless = "signal rows with no state in their frame (a track's first has none)"
+    left_out[stateless] = len(signal) - len(joined)
     return joined
 
 

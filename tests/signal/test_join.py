@@ -59,6 +59,14 @@ def test_tables_that_agree_are_joined(first):
     check(join(states[states["frame"] != first + 4], signal), rows=16)
 
 
+def test_subsampled_tracks_are_asked_about():
+    states, signal = tables()
+    states = states[states["frame"] <= 9 // 2]
+    with pytest.raises(jm.InputError, match="subsampled"):
+        join(states, signal)
+    check(join(states, signal, frame_offset=0), rows=8)
+
+
 def test_every_row_left_out_is_counted_and_shown():
     states, signal = tables()
     states = pd.concat([states, states[:3].assign(track=8)])

@@ -62,7 +62,8 @@ def test_slices_are_not_taken_for_time(movie, path):
     with pytest.raises(jm.InputError, match="if they are frames, give axes TYX"):
         counts(path)
     assert counts(path, axes="tyx") == COUNTS
-    assert counts(movie, mask=movie > 0) == COUNTS
+    tifffile.imwrite(path, (movie > 0).astype(np.uint8), imagej=True, metadata={"axes": "ZYX"})
+    assert counts(movie, mask=path) == COUNTS
 
 
 def test_unnamed_axes_are_asked_for(movie, path):
