@@ -143,7 +143,8 @@ def row_name(table: pd.DataFrame, row: int, source: str = "") -> str:
     label, path = table.index[row], table.attrs.get("path")
     if "decimal" in table.attrs and isinstance(label, int | np.integer) and label >= 0:
         _, cells = _open(table.attrs["path"], table.attrs["sheet"])
-        for line, _ in islice(filled_rows(cells.rows(), cells.header.last_line), label, None):
+        rows = filled_rows(cells.rows(), cells.header.last_line)
+        for line, _ in islice(rows, int(label), None):
             return f"{cells.source}, line {line}"
     return f"{source or path or 'the table'}, row {label}"
 

@@ -28,10 +28,13 @@ def _varies(track: pd.Series, column: pd.Series) -> bool:
     return not pairs["track"].is_unique
 
 
-def restarting_columns(points: pd.DataFrame, others: pd.DataFrame, lineages: bool) -> list[Any]:
+def restarting_columns(
+    points: pd.DataFrame, others: pd.DataFrame, lineages: bool, source: str, track: Any
+) -> list[Any]:
     """The columns of `others` in each of whose values the track ids of `points` start again.
 
     With `lineages`, several spots of a track in one frame are daughters and need no explanation.
+    `source` and `track`, the label of the id column, are for the error message.
     """
     if others.columns.empty:
         return []
@@ -53,8 +56,9 @@ def restarting_columns(points: pd.DataFrame, others: pd.DataFrame, lineages: boo
             pieces = pd.concat([points["track"], others[name]], axis=1).astype(str)
             if 2 * len(pieces.drop_duplicates()) <= len(points) and not clashes([*found, name]):
                 raise InputError(
-                    f"track ids repeat for each {name}. If those are different cells, give "
-                    f'columns={{"track": ["{name}", ID]}} or --columns track={name},track=ID'
+                    f"{source}: track ids repeat for each {name}. If those are different cells, "
+                    f'give columns={{"track": ["{name}", "{track}"]}} '
+                    f"or --columns track={name},track={track}"
                 )
     return found
 
@@ -80,9 +84,9 @@ def joined(parts: pd.DataFrame) -> pd.Series:
 
 
 def prefix_ids(table: pd.DataFrame, parts: pd.DataFrame) -> pd.DataFrame:
-    """Put `parts` before every track id, parent and lineage."""
+    """Put `parts` before every track id and parent."""
     parts = parts.set_axis(range(parts.shape[1]), axis=1)
-    names = [name for name in ("track", "parent", "lineage") if name in table]
+    names = [name for name in ("track", "parent") if name in table]
     return table.assign(
         **{name: joined(parts.assign(id=table[name])).where(table[name].notna()) for name in names}
     )

@@ -155,6 +155,7 @@ def find_roles(table: pd.DataFrame, columns: Mapping[str, Any], source: str) -> 
         if role in roles or not found:
             continue
         found = [label for label in found if str(label).lower() == role] or found
+        found += [label for label in free if label == f"{found[0]}.1"]  # a name that was repeated
         if any(not table[label].equals(table[found[0]]) for label in found[1:]):
             if role in ("track", "frame", "x", "y"):
                 choices = " or ".join(map(repr, found))

@@ -58,5 +58,5 @@ def lagged_sums(
         sums.append(total[found])
         pairs.append(count[found])
     key, where = np.unique(np.concatenate(keys), return_inverse=True)
-    total, count = (np.bincount(where, np.concatenate(parts)) for parts in (sums, pairs))
-    return key // (max_lag + 1), key % (max_lag + 1), total, count.astype(int)
+    summed, counted = (np.bincount(where, np.concatenate(parts)) for parts in (sums, pairs))
+    return key // (max_lag + 1), key % (max_lag + 1), summed, counted.astype(int)

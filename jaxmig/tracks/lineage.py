@@ -22,7 +22,7 @@ def split_at_branches(
         raise InputError(f"{source}: spot id {index[index.duplicated()][0]} occurs twice")
     ends = np.stack([np.append(known, -1)[index.get_indexer(links[end])] for end in links], axis=1)
     found = (ends >= 0).all(axis=1)
-    if 2 * found.sum() < len(found):
+    if 2 * found.sum() < len(ends):
         raise InputError(f"{source}: most links name spots that it lacks; are they of this movie?")
     notes["links left out because a spot is missing"] += int((~found).sum())
     frame, n = points["frame"].to_numpy(), len(points)

@@ -41,7 +41,8 @@ def frame_column(table: pd.DataFrame, column: Any) -> np.ndarray:
 def sorted_codes(labels: pd.Series) -> tuple[np.ndarray, pd.Index]:
     """Positions of `labels` among their sorted distinct values (-1 if missing), and the values."""
     codes, found = pd.factorize(labels)
-    ids = pd.Index(found.tolist(), tupleize_cols=False) if found.dtype.kind == "O" else found
+    # Through a list, so that categorical, nullable and object columns give the same plain index.
+    ids = pd.Index(found.tolist(), tupleize_cols=False)
     try:
         order = ids.argsort()
     except TypeError:

@@ -101,7 +101,8 @@ def _read_mat(path: StrPath) -> pd.DataFrame:
 
 def _read_mdf(path: StrPath) -> pd.DataFrame:
     """MTrackJ's data file. Positions are in pixels, and track numbers restart in each cluster."""
-    rows, within, line = [], {"Cluster": 1.0, "Track": 1.0}, 0
+    rows: list[list[float]] = []
+    within, line = {"Cluster": 1.0, "Track": 1.0}, 0
     for line, text in enumerate(read_utf8(path).decode().splitlines(), 1):
         word, *cells = text.split() or [""]
         if word == "End":

@@ -55,14 +55,8 @@ def spots_to_tracks(spots: Spots, columns: Mapping[str, Any], user: Calibration)
     links = _parent_links(table, roles) if spots.links is None else spots.links
     lineages = links is not None or find_format(table.columns).name == "TrackMate"
 
-    try:
-        within = [renamed.get(label, label) for label in roles["within"]]
-        within = within or restarting_columns(points, others, lineages)
-    except InputError as error:
-        cause = str(error).replace("ID]", f'"{roles["track"]}"]')
-        raise InputError(
-            f"{spots.name}: {cause.replace('=ID', '=' + str(roles['track']))}"
-        ) from None
+    within = [renamed.get(label, label) for label in roles["within"]]
+    within = within or restarting_columns(points, others, lineages, spots.name, roles["track"])
     points = pd.concat([points, others], axis=1)
     if within:
         points = prefix_ids(points, others[within])

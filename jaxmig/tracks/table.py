@@ -234,10 +234,9 @@ class Tracks:
     def __repr__(self) -> str:
         unknown = self.time_unit == "frame" and self.frame_interval == 1
         interval = "not known" if unknown else f"{self.frame_interval:g} {self.time_unit}"
-        head = (
-            f"Tracks: {self.n_tracks:,} tracks, {self.n_points:,} points, {self.n_steps:,} steps; "
-            f"lengths in {self.length_unit}, frame interval {interval}"
-        )
+        counts = {"track": self.n_tracks, "point": self.n_points, "step": self.n_steps}
+        sizes = ", ".join(f"{n:,} {noun}{'s' * (n != 1)}" for noun, n in counts.items())
+        head = f"Tracks: {sizes}; lengths in {self.length_unit}, frame interval {interval}"
         return "\n".join([head, *(f"  {text}: {n:,}" for text, n in self.notes.items())])
 
     def _repr_html_(self) -> str:

@@ -34,7 +34,7 @@ def test_prints_and_writes_text_safe_tables(path, tmp_path, capsys):
 def test_preparation_flags(path, capsys):
     flags = "--columns track=0 --select well=@1 --subsample 2 --min-steps 3"
     assert main(["describe", path, *flags.split()]) == 0
-    assert "1 tracks, 4 points, 3 steps" in capsys.readouterr().out
+    assert "1 track, 4 points, 3 steps" in capsys.readouterr().out
 
 
 def test_an_unknown_column_is_one_line(path, capsys):

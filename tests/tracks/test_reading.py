@@ -123,6 +123,8 @@ def test_unknown_columns_are_listed_with_the_fix(write):
         read_tracks(TABLE.drop(columns="track").assign(ID=range(5)))
     with pytest.raises(InputError, match="x could be"):
         read_tracks(TABLE.rename(columns={"x": "x (px)"}).assign(**{"x (µm)": 1}))
+    with pytest.raises(InputError, match="could be 'x' or"):
+        read_tracks(write("track,frame,x,y,x,y\n1,0,0,0,5,5\n1,1,1,1,9,9\n"))
     bare = write(PLAIN.partition("\n")[2])
     with pytest.raises(InputError, match="no header"):
         read_tracks(bare)
@@ -158,6 +160,14 @@ def test_divisions(write):
         read_tracks(edges)
     with pytest.raises(InputError, match="most links"):
         read_tracks(spots, edges=write(EDGES.replace("1", "9")))
+
+
+@pytest.mark.parametrize("encoding", ["latin-1", "utf-16", "utf-8-sig"])
+def test_trackmate_table_saved_again_in_another_locale(write, encoding):
+    clean = SPOTS.replace("micron", "µm").replace(",1,0,30", ",1.25,0,30")
+    saved = "Day 3\r\n\r\n" + clean.replace(",", ";").replace(".", ",").replace("\n", "\r\n")
+    tracks = read_tracks(write(saved.encode(encoding)))
+    assert (lengths(tracks), units(tracks)) == ([1.25], ("µm", 30, "s"))
 
 
 def test_flattened_branches_add_no_jump(write):
