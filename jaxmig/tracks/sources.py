@@ -2,6 +2,8 @@
 
 import io
 import re
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -17,6 +19,13 @@ from jaxmig.tracks.clock import spacing
 from jaxmig.tracks.formats import column_unit, find_format, has_positions, labelled
 from jaxmig.tracks.spots import Spots
 from jaxmig.tracks.units import CANONICAL, SECONDS, Calibration
+
+# One damaged byte can crash SciPy's reader, so it runs in its own process and not in a notebook's.
+_LOAD_MATRIX = """
+import io, sys, scipy.io
+found = scipy.io.loadmat(io.BytesIO(sys.stdin.buffer.read()), variable_names=sys.argv[1:])
+sys.stdout.buffer.write(found[sys.argv[1]].astype(float).tobytes())
+"""
 
 
 def open_spots(source: StrPath | pd.DataFrame, sheet: str | None = None) -> Spots:
@@ -74,7 +83,7 @@ def _imaris_clock(path: Path, positions: pd.DataFrame) -> Calibration:
 
 def _read_mat(path: StrPath) -> pd.DataFrame:
     """The layout of Allen et al. (2020): one matrix with columns frame, x, y, dx, dy, cell."""
-    from scipy.io import loadmat, whosmat
+    from scipy.io import whosmat
 
     data = read_bytes(path)
     if data.startswith(b"MATLAB 7.3"):
@@ -92,7 +101,11 @@ def _read_mat(path: StrPath) -> pd.DataFrame:
                 f"and has {len(names)} with six columns"
             )
         check_size(path, 48 * shapes[names[0]][0])
-        matrix = loadmat(io.BytesIO(data), variable_names=names)[names[0]].astype(float)
+        command = [sys.executable, "-P", "-c", _LOAD_MATRIX, names[0]]
+        loaded = subprocess.run(command, input=data, capture_output=True)
+        if loaded.returncode:
+            raise ValueError("SciPy cannot read its matrix")
+        matrix = np.frombuffer(loaded.stdout).reshape(-1, 6)
     frame, x, y, _, _, cell = matrix.T
     table = pd.DataFrame({"track": np.rint(cell), "frame": np.rint(frame), "x": x, "y": y})
     table.attrs["path"] = str(path)

@@ -265,8 +265,9 @@ def test_experiments_in_one_table():
         ('<!DOCTYPE t [<!ENTITY a "b">]><Tracks>&a;</Tracks>', "entities"),
         (MDF[:-30], "line 10: .*cut short"),
         (MAT[:200], "cut short"),
+        (MAT[:0xC1] + b"\xff" + MAT[0xC2:], "damaged"),  # a data type that does not exist
     ],
-    ids=range(7),
+    ids=range(8),
 )
 def test_errors_name_file_line_and_cause(write, content, message):
     with pytest.raises(InputError, match=rf"tracks\.csv.*{message}"):
