@@ -1,4 +1,6 @@
+from . import fuzzy as fuzzy
 from .errors import InputError as InputError
+from .fuzzy.arx import FuzzyARX as FuzzyARX
 from .loading import load as load
 from .signal.association import Association as Association
 from .signal.association import state_association as state_association

@@ -8,6 +8,8 @@ from jaxmig.files.saved import StrPath, read_saved
 
 # Each class has FORMAT_VERSION and from_saved(content, version).
 _KINDS = {
+    "fuzzy_arx": "jaxmig.fuzzy.arx:FuzzyARX",
+    "takagi_sugeno": "jaxmig.fuzzy.estimator:TakagiSugeno",
     "fit": "jaxmig.inference.mle:Fit",
     "histogram_fit": "jaxmig.inference.histogram:HistogramFit",
 }

@@ -1,0 +1,12 @@
+from .arx import FuzzyARX as FuzzyARX
+from .clustering import subtractive_clustering as subtractive_clustering
+from .estimator import TakagiSugeno as TakagiSugeno
+from .indices import error_indices as error_indices
+from .posterior import Posterior as Posterior
+from .recursion import rollout as rollout
+from .rules import Rules as Rules
+from .screening import screen_inputs as screen_inputs
+from .simulation import protrusion_rules as protrusion_rules
+from .simulation import simulate_protrusion as simulate_protrusion
+from .validation import hold_out as hold_out
+from .windows import read_windows as read_windows
