@@ -73,7 +73,7 @@ def run_batch(
         The label of the progress bar, and whether long work shows one.
     """
     n = len(jax.tree.leaves(items)[0])
-    device = jax.config.jax_default_device  # per thread, like the 64-bit setting
+    device = jax.config.values["jax_default_device"]  # per thread, like the 64-bit setting
     together = (getattr(device, "platform", device) or jax.default_backend()) != "cpu"
     width = min(bucket(n), max(1, _DEVICE_ELEMENTS // item_size)) if together else cpu_chunk
     on_device: list[tuple] = []

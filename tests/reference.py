@@ -48,7 +48,10 @@ def paths(walk, frames, positions, resolution):
     A path has an entry for each frame after the first, seen or not.
     """
     at = dict(zip(frames, positions @ [1, 1j], strict=True))
-    moves = [at[f] - at[f - 1] if f in at and f - 1 in at else None for f in range(frames[0] + 1, frames[-1] + 1)]
+    moves = [
+        at[f] - at[f - 1] if f in at and f - 1 in at else None
+        for f in range(frames[0] + 1, frames[-1] + 1)
+    ]
     moving = [move is not None and abs(move) >= resolution for move in moves]
     distance = [stats.norm(mu, sigma) for mu, sigma in zip(walk.mu_r, walk.sigma_r, strict=True)]
 
@@ -64,8 +67,14 @@ def paths(walk, frames, positions, resolution):
         return length * wrapped(np.angle(sign * moves[t] / heading), walk.sigma_theta[state])
 
     hidden = list(itertools.product(range(walk.n_states), (1, -1)))
-    table = {(t, *h, b): density(t, *h, b) for t in range(len(moves)) for h in hidden for b in (1, -1)}
+    table = {
+        (t, *h, b): density(t, *h, b) for t in range(len(moves)) for h in hidden for b in (1, -1)
+    }
     for path in itertools.product(hidden, repeat=len(moves)):
         states, signs = zip(*path, strict=True)
         p = walk.weight[states[0]] * np.prod(walk.transition[states[:-1], states[1:]])
-        yield states, signs, p * np.prod([table[t, *path[t], signs[t - 1]] for t in range(len(moves))])
+        yield (
+            states,
+            signs,
+            p * np.prod([table[t, *path[t], signs[t - 1]] for t in range(len(moves))]),
+        )

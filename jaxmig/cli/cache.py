@@ -14,7 +14,7 @@ def enable_compilation_cache() -> None:
     import jax
     from platformdirs import user_cache_path
 
-    if jax.config.jax_compilation_cache_dir is None:
+    if jax.config.values["jax_compilation_cache_dir"] is None:
         folder = user_cache_path("jaxmig") / "compiled"
         try:
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)

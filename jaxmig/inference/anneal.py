@@ -1,7 +1,7 @@
 """Simulated annealing in a box: Gaussian proposals, Metropolis acceptance, geometric cooling."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
@@ -16,12 +16,12 @@ _ACCEPTANCE = 0.25
 class Noise(NamedTuple):
     """The randomness of one chain. Drawing it on the host saves compiling a generator."""
 
-    proposal: Array  # (iteration, coordinate), standard normal
-    slack: Array  # (iteration,), the rise in the objective that is still accepted
+    proposal: Any  # (iteration, coordinate), standard normal
+    slack: Any  # (iteration,), the rise in the objective that is still accepted
 
 
 class Annealed(NamedTuple):
-    position: Array  # the best that the chain visited
+    position: Any  # the best that the chain visited
     value: Array
     trace: Array  # (iteration,), the value where the chain stood
 
@@ -43,7 +43,7 @@ def draw_noise(
     temperature = np.geomspace(hot, cold, iterations, dtype=np.float32)
     # Accepting a rise Δ with probability exp(−Δ/T) is accepting it when Δ < T · Exponential(1).
     slack = temperature * rng.standard_exponential((chains, iterations), np.float32)
-    return Noise(proposal, slack)  # type: ignore[arg-type]
+    return Noise(proposal, slack)
 
 
 def anneal(objective: Callable[[Array], Array], start: Array, box: Box, noise: Noise) -> Annealed:

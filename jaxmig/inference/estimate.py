@@ -14,8 +14,8 @@ from jaxmig.inference.prediction import state_table
 from jaxmig.inference.search import Problem, Search
 from jaxmig.inference.space import Space
 from jaxmig.tracks import Tracks
-from jaxmig.walk.lanes import Observation, check_steps
 from jaxmig.walk.model import Walk
+from jaxmig.walk.observation import Observation, check_steps
 
 MOST_STATES = 10
 _STEPS_PER_STATE = 10
@@ -211,7 +211,8 @@ class Estimate(ABC):
     def _text(self) -> tuple[str, pd.DataFrame, str]:
         search = self.search
         status = "converged" if self.converged else "not converged"
-        head = f"{self.tracks!r}\n{self._headline()}\n{status}; {search.n_best} of {search.n_starts} starts reached this optimum"
+        status += f"; {search.n_best} of {search.n_starts} starts reached this optimum"
+        head = f"{self.tracks!r}\n{self._headline()}\n{status}"
         table = self.summary().rename(
             columns={name: f"{name} ({unit})" for name, unit in self.units.items()}
         )

@@ -16,9 +16,9 @@ from jaxmig.inference.search import Problem, Schedule, search
 from jaxmig.inference.space import Space
 from jaxmig.tracks import Tracks
 from jaxmig.walk.components import parallel_pdf, perpendicular_cdf, perpendicular_pdf
-from jaxmig.walk.lanes import observe
 from jaxmig.walk.laws import Gaussian
 from jaxmig.walk.model import Walk, check_walk
+from jaxmig.walk.observation import observe
 
 COMPONENTS = ("parallel", "perpendicular")
 _DENSITIES = parallel_pdf, perpendicular_pdf
@@ -187,8 +187,9 @@ class HistogramFit(Estimate):
         n, unit = self.model.n_states, self.tracks.length_unit
         cut = "" if self.max_step is None else f" under {self.max_step:g} {unit}"
         return (
-            f"Histogram fit of {n} state{'s' * (n > 1)}: {self._components.shape[1]:,} steps{cut} in "
-            f"{self.bins} bins; SSE {self.sse:.4g}; perpendicular mismatch {self.perpendicular_mismatch:.1%}"
+            f"Histogram fit of {n} state{'s' * (n > 1)}: {self._components.shape[1]:,} steps"
+            f"{cut} in {self.bins} bins; SSE {self.sse:.4g}; "
+            f"perpendicular mismatch {self.perpendicular_mismatch:.1%}"
         )
 
     def _own_fields(self) -> dict[str, Any]:
@@ -212,8 +213,8 @@ def fit_histogram(
     seed: int = 0,
     *,
     both: bool = False,
-    chains: int = 32,
-    iterations: int = 500,
+    chains: int = 48,
+    iterations: int = 200,
     progress: bool = True,
 ) -> HistogramFit:
     """Fit the histogram of Δx∥ by the procedure of Allen et al. (2020).
@@ -251,7 +252,7 @@ def fit_histogram(
     )
     components = kept_components(tracks, max_step)[0] / observation.scale
     lengths = np.hypot(*components)
-    n_states = check_states(n_states, np.count_nonzero(lengths))
+    n_states = check_states(n_states, int(np.count_nonzero(lengths)))
     exact = _problem(components, n_states, bins, both)
     filled = np.count_nonzero(exact.data[0].density)
     if filled <= exact.space.size:
@@ -259,8 +260,12 @@ def fit_histogram(
             f"only {filled} bins hold steps, too few for {exact.space.size} parameters; "
             "raise bins, cut long jumps with max_step, or fit fewer states"
         )
+    # The lowest minimum often has a small basin, so every chain is refined.
     single = tuple(Histogram(*(np.asarray(part, np.float32) for part in h)) for h in exact.data)
-    schedule, rng = Schedule(chains, iterations, hot=3e-3, cold=1e-5), np.random.default_rng(seed)
+    schedule, rng = (
+        Schedule(chains, iterations, hot=3e-3, cold=1e-5, confirmations=chains),
+        np.random.default_rng(seed),
+    )
     z, _, how = search(
         exact._replace(data=single), exact, lengths[lengths > 0], schedule, rng, 1e-7, progress
     )

@@ -16,10 +16,11 @@ from jaxmig.inference.estimate import Estimate, check_states
 from jaxmig.inference.search import Problem, Schedule, search
 from jaxmig.inference.space import Space
 from jaxmig.tracks import Tracks
-from jaxmig.walk.lanes import LENGTH_AND_TURN, LENGTH_ONLY, Lanes, Observation, observe, pack
+from jaxmig.walk.lanes import LENGTH_AND_TURN, LENGTH_ONLY, Lanes, pack
 from jaxmig.walk.laws import StepLaw, find_law
 from jaxmig.walk.likelihood import total_log_likelihood, track_log_likelihood
 from jaxmig.walk.model import HEADINGS, SWITCHING, Walk, check_walk
+from jaxmig.walk.observation import Observation, observe
 
 # Shapes of the excerpts: annealing always sees the first, so it is compiled once for all data.
 # Starts are refined on the second when the data are over three times its size.
@@ -40,9 +41,9 @@ def excerpt_loss(space: Space, z: Array, lanes: Lanes) -> Array:
     return -total_log_likelihood(space.walk(z), lanes, linked=False) / lanes.n_steps()
 
 
-def likelihood_problem(space: Space, lanes: Lanes) -> Problem:
+def likelihood_problem(space: Space, lanes: Lanes, observation: Observation) -> Problem:
     """The problem of maximising the likelihood of `lanes`."""
-    box = space.box(float(lanes.resolution))
+    box = space.box(observation.floor / observation.scale)
     return Problem(mean_loss, space, lanes, box, lanes.kind.size * space.n_states**2)
 
 
@@ -68,12 +69,13 @@ class Fit(Estimate):
 
     @cached_property
     def problem(self) -> Problem:
-        return likelihood_problem(Space.of(self.model), pack(self.tracks, self.observation)[0])
+        lanes = pack(self.tracks, self.observation)[0]
+        return likelihood_problem(Space.of(self.model), lanes, self.observation)
 
     def score(self, tracks: Tracks | None = None) -> pd.Series:
         """The log-likelihood of each track under the fitted model, indexed by its id.
 
-        `tracks` are other tracks in the same units, such as held-out cells; by default those fitted.
+        `tracks` are others in the same units, such as held-out cells; by default those fitted.
         """
         return _track_scores(self.model, self._comparable(tracks), self.observation)
 
@@ -94,7 +96,8 @@ class Fit(Estimate):
         model = self.model
         return (
             f"Fit of {model.n_states} state{'s' * (model.n_states > 1)}: {model.law.name} law, "
-            f"{model.switching} switching, {model.heading} heading; log-likelihood {self.log_likelihood:.2f}"
+            f"{model.switching} switching, {model.heading} heading; "
+            f"log-likelihood {self.log_likelihood:.2f}"
         )
 
     def _own_fields(self) -> dict[str, Any]:
@@ -165,7 +168,7 @@ def fit(
         "gaussian", "gamma", or your own `StepLaw`.
     resolution
         Shorter steps count as zero, and no state's spread of lengths is smaller. In the tracks'
-        unit; by default about half the spacing of the positions' lattice.
+        unit; by default found from the data: on a pixel lattice, about half a pixel.
     outlier_rate
         The fixed share of steps that are taken to be mislinked jumps. 0 turns this off.
     chains
@@ -184,7 +187,9 @@ def fit(
     lanes = pack(tracks, observation)[0]
     n_states = check_states(n_states, int((lanes.kind == LENGTH_AND_TURN).sum()))
     chains = 16 * n_states if chains is None else check_count("chains", chains, 1, 10_000)
-    exact = likelihood_problem(Space(find_law(law), n_states, switching, heading), lanes)
+    exact = likelihood_problem(
+        Space(find_law(law), n_states, switching, heading), lanes, observation
+    )
     rng = np.random.default_rng(seed)
 
     def on_excerpt(shape: tuple[int, int], dtype: type) -> Problem:
@@ -198,7 +203,7 @@ def fit(
     excerpt = on_excerpt(_REFINING_EXCERPT, np.float64) if is_large else None
     lengths = lanes.length[lanes.kind >= LENGTH_ONLY]
     same = _SAME_LOG_LIKELIHOOD / (excerpt or exact).data.n_steps()
-    schedule = Schedule(chains, 60, hot=0.01, cold=0.001)
+    schedule = Schedule(chains, 60, hot=0.01, cold=0.001, confirmations=chains // 3 + 1)
     z, loss, how = search(rough, exact, lengths, schedule, rng, same, progress, excerpt)
     model = exact.space.walk(z).rescaled(observation.scale).slowest_first()
     total = -loss * lanes.n_steps() + unit_correction(lanes, observation).sum()

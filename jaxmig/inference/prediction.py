@@ -10,8 +10,9 @@ from jaxmig.errors import InputError, check_choice
 from jaxmig.tracks import Tracks
 from jaxmig.walk import likelihood
 from jaxmig.walk.components import parallel_pdf
-from jaxmig.walk.lanes import Observation, pack, unfold
+from jaxmig.walk.lanes import pack, unfold
 from jaxmig.walk.model import Walk
+from jaxmig.walk.observation import Observation
 
 METHODS = ("smoothed", "viterbi", "window")
 WINDOWS = (1, 3, 5)

@@ -5,7 +5,7 @@ run side by side never wait for each other's backtracking.
 """
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -18,11 +18,11 @@ _SUFFICIENT_DECREASE = 1e-4
 
 
 class Refined(NamedTuple):
-    position: Array
-    value: Array
-    inverse_hessian: Array  # the BFGS estimate: a warm start for a nearby problem
-    converged: Array
-    evaluations: Array
+    position: Any
+    value: Any
+    inverse_hessian: Any  # the BFGS estimate: a warm start for a nearby problem
+    converged: Any
+    evaluations: Any
 
 
 class _State(NamedTuple):
@@ -98,7 +98,9 @@ def refine(
 
     zero, unknown = jnp.zeros_like(start), jnp.array(jnp.inf, start.dtype)
     first = _State(jnp.clip(start, *box), unknown, zero, inverse_hessian, zero > 0, zero, unknown)
-    end, _, evaluations = lax.while_loop(unfinished, attempt, (first, jnp.ones_like(unknown), 0))
+    end, _, evaluations = lax.while_loop(
+        unfinished, attempt, (first, jnp.ones_like(unknown), jnp.array(0))
+    )
     # Rounding in the objective can end the line search just short of the tolerance.
     converged = end.remaining < 100 * tolerance
     return Refined(end.position, end.value, end.inverse_hessian, converged, evaluations)

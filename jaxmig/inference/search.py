@@ -17,7 +17,6 @@ Objective = Callable[[Space, Array, Any], Array]
 """A module-level kernel ``objective(space, coordinates, data)`` of order one, to be minimised."""
 
 _ROUND = 8  # starts refined before asking whether the best optimum has been confirmed
-_CONFIRMATIONS = 4
 _TRACE_POINTS = 50
 
 
@@ -32,12 +31,16 @@ class Problem(NamedTuple):
 
 
 class Schedule(NamedTuple):
-    """How much annealing to do. Temperatures are in the objective's unit."""
+    """How much to search. Temperatures are in the objective's unit.
+
+    Chains are refined until `confirmations` of them have reached the best optimum so far.
+    """
 
     chains: int
     iterations: int
     hot: float
     cold: float
+    confirmations: int
 
 
 class Search(NamedTuple):
@@ -130,13 +133,13 @@ def _best_distinct_first(space: Space, annealed: Annealed) -> np.ndarray:
 
 
 def _refine_until_confirmed(
-    problem: Problem, starts: np.ndarray, same: float, progress: bool
+    problem: Problem, starts: np.ndarray, confirmations: int, same: float, progress: bool
 ) -> Refined:
     rounds = []
     for first in range(0, len(starts), _ROUND):
         rounds.append(refine_starts(problem, starts[first : first + _ROUND], progress=progress))
         found = jax.tree.map(lambda *parts: np.concatenate(parts), *rounds)
-        if (found.value <= found.value.min() + same).sum() >= _CONFIRMATIONS:
+        if (found.value <= found.value.min() + same).sum() >= confirmations:
             break
     return found
 
@@ -151,7 +154,7 @@ def search(
     progress: bool,
     excerpt: Problem | None = None,
 ) -> tuple[np.ndarray, float, Search]:
-    """Return the coordinates of the lowest minimum of `exact` found, its value, and how it was found.
+    """Return the coordinates and value of the lowest minimum found of `exact`, and the record.
 
     Parameters
     ----------
@@ -162,11 +165,13 @@ def search(
     same
         Optima whose values differ by less than this are one optimum.
     excerpt
-        For large data, a part of them. Starts are refined on it, and only its few best optima on all.
+        A part of large data. Starts are refined on it, and only its few best optima on all.
     """
     annealed = _anneal_starts(rough, lengths, schedule, rng, progress)
     starts = _best_distinct_first(exact.space, annealed)
-    found = _refine_until_confirmed(excerpt or exact, starts, same, progress)
+    found = _refine_until_confirmed(
+        excerpt or exact, starts, schedule.confirmations, same, progress
+    )
     n_starts, arrivals = len(found.value), np.ones(len(found.value), int)
     if excerpt is not None:
         order = np.argsort(found.value)

@@ -75,10 +75,10 @@ class Space:
             odds = walk.weight[1:] / walk.weight[0]
         return xp.concatenate([*parts, xp.log(odds)])
 
-    def box(self, resolution: float) -> Box:
-        """The bounds, with every spread at least `resolution` median steps."""
+    def box(self, floor: float) -> Box:
+        """The bounds, with every spread at least `floor` median steps."""
         bounds = [
-            p.to_coordinate(np.array([max(p.lower, resolution if p.is_spread else 0), p.upper]))
+            p.to_coordinate(np.array([max(p.lower, floor if p.is_spread else 0), p.upper]))
             for p in self.law.parameters
         ]
         log_odds = np.tile([-_LOG_ODDS, _LOG_ODDS], (self.size - self.n_law, 1))
@@ -91,13 +91,13 @@ class Space:
         length = np.quantile(lengths, 0.02 + 0.97 * rng.beta(0.7, 0.7, shape))
         parts = []
         for p in self.law.parameters:
-            value = np.exp(rng.uniform(*np.log(p.typical), shape))
+            value = np.exp(rng.uniform(np.log(p.typical[0]), np.log(p.typical[1]), shape))
             parts.append(p.to_coordinate(value * length if p.is_length else value))
         centre = rng.uniform(-4.5, -0.5, (n, 1)) if self.switching == "markov" else 0
         return np.hstack([*parts, rng.normal(centre, 0.5, (n, self.size - self.n_law))])
 
     def inverse_information(self, z: Any) -> Any:
-        """A rough diagonal (size,) of the inverse curvature per step: rarer things are less sure."""
+        """A rough diagonal (size,) of the inverse curvature per step: what is rare is unsure."""
         xp, walk = namespace(z), self.walk(z)
         if self.switching == "markov":
             flow = walk.weight[:, None] * walk.transition * (1 - walk.transition)

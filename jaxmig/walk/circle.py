@@ -1,6 +1,7 @@
 """The normal distribution wrapped on the circle."""
 
 import math
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -53,7 +54,7 @@ def wrapped_normal(angle: Array, cosine: Array, sigma: Array) -> Array:
 def _wrapped_normal_jvp(primals: tuple, tangents: tuple) -> tuple[Array, Array]:
     # One slope per argument, taken forward. Reverse mode through the series would instead sum
     # over all angles once for each of its coefficients.
-    change = 0.0
+    change: Any = 0.0
     for position, tangent in enumerate(tangents):
         if not isinstance(tangent, jax.custom_derivatives.SymbolicZero):
 

@@ -6,50 +6,23 @@ shape depends on its size alone: many short tracks and one long one run the same
 """
 
 import math
-from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from jaxmig.batch import bucket
-from jaxmig.errors import InputError, check_positive
 from jaxmig.tracks import Tracks
+from jaxmig.walk.observation import Observation
 from jaxmig.walk.parameters import namespace
 
 EMPTY, ZERO, LENGTH_ONLY, LENGTH_AND_TURN = range(4)
 """What a slot holds."""
 
-# Steps of up to this share of a lattice's spacing round to zero, on average over their direction.
-_ROUNDS_TO_ZERO = 0.47
+# A step to a neighbouring site, under this many spacings, has one of four directions: no heading.
+_NEIGHBOUR = 1.2
 # Beyond either limit on empty slots, the longest gaps restart the chain instead of advancing it.
 _LONGEST_GAP = 1000
 _EMPTY_SLOTS = 100_000
-
-
-class Observation(NamedTuple):
-    """How tracks were observed, as far as the likelihood cares.
-
-    Attributes
-    ----------
-    scale
-        The median step, in the tracks' unit. Kernels see lengths divided by it.
-    resolution
-        Shorter steps count as zero, in the tracks' unit.
-    outlier_rate
-        The share of steps taken to be mislinked.
-    """
-
-    scale: float
-    resolution: float
-    outlier_rate: float
-
-    def checked(self) -> "Observation":
-        """The same values as floats, if they are usable."""
-        rate = self.outlier_rate
-        if not isinstance(rate, Real) or not 0 <= float(rate) < 0.5:
-            raise InputError(f"outlier_rate must be at least 0 and under 0.5, not {rate!r}")
-        lengths = check_positive("scale", self.scale), check_positive("resolution", self.resolution)
-        return Observation(*lengths, float(rate))
 
 
 class Lanes(NamedTuple):
@@ -93,32 +66,6 @@ class Lanes(NamedTuple):
         return lanes
 
 
-def check_steps(tracks: Any) -> Tracks:
-    """Refuse anything but `Tracks` that have a step."""
-    if not isinstance(tracks, Tracks):
-        raise InputError(f"expected Tracks, not {type(tracks).__name__}; call jm.read_tracks first")
-    if not tracks.n_steps:
-        raise InputError("the tracks have no steps: no cell is seen in two consecutive frames")
-    return tracks
-
-
-def observe(
-    tracks: Tracks, resolution: float | None = None, outlier_rate: float = 1e-3
-) -> Observation:
-    """Find the scale of `tracks` and, unless it is given, their resolution."""
-    length = check_steps(tracks).step_arrays().length
-    if not length.any():
-        raise InputError("the cells never move: every step has length zero")
-    # Arithmetic on positions leaves a cell at rest with steps of rounding error.
-    moving = length[length > 1e-9 * np.quantile(length[length > 0], 0.95)]
-    if resolution is None:
-        # On a lattice this is its spacing. Off one, the zeros stand for the shortest steps that
-        # were seen, so that they cannot form a spike worth a state of its own.
-        rank = min((length.size - moving.size) // 4, moving.size // 10)
-        resolution = _ROUNDS_TO_ZERO * np.partition(moving, rank)[rank]
-    return Observation(float(np.median(moving)), resolution, outlier_rate).checked()
-
-
 def lane_shape(n_slots: int) -> tuple[int, int]:
     """(slot, lane) for a stream of at least `n_slots`: both scans are near its square root."""
     size = bucket(max(n_slots, 576))
@@ -154,9 +101,12 @@ def pack(tracks: Tracks, observation: Observation) -> tuple[Lanes, np.ndarray]:
         stream[slot] = values
         return stream
 
-    length = spread(steps.length / observation.scale, np.nan)
+    # Rounding to a lattice adds a third of its squared spacing to a squared length (Sheppard).
+    unrounded = np.sqrt(np.maximum(steps.length**2 - observation.spacing**2 / 3, 0))
+    length = spread(unrounded / observation.scale, np.nan)
     track = np.repeat(steps.track.astype(np.int32), hidden + 1)
-    stream = length, spread(steps.turn, np.nan), spread(start, False), track
+    turn = np.where(np.roll(steps.length < _NEIGHBOUR * observation.spacing, 1), np.nan, steps.turn)
+    stream = length, spread(turn, np.nan), spread(start, False), track
     resolution = observation.resolution / observation.scale
     return from_stream(*stream, resolution, observation.outlier_rate, lane_shape(len(track))), slot
 

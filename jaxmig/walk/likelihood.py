@@ -4,6 +4,7 @@ Every function is a pure kernel. The walk's lengths are in the unit of the lanes
 """
 
 import math
+from functools import reduce
 from typing import NamedTuple
 
 import jax
@@ -78,7 +79,7 @@ def emission(walk: Walk, lanes: Lanes, track_scale: Array | None = None) -> Emis
         step = jnp.stack([jnp.stack(row, axis=2) for row in rows], axis=2)
     else:
         # p = g(ρ) w(φ) + g(−ρ) w(φ + π)
-        step = sum(g * w for g, w in zip(distance, turns, strict=True))[:, :, None, None]
+        step = reduce(jnp.add, map(jnp.multiply, distance, turns))[:, :, None, None]
     per_sign = 1 / step.shape[3]
     unmoved = jnp.where(kind == EMPTY, 1, at_rest)[:, :, None, None] * per_sign
     regular = jnp.where(moved[:, :, None, None], step, unmoved) + tiny**0.8
@@ -143,5 +144,5 @@ def viterbi(walk: Walk, lanes: Lanes) -> Array:
 
 
 def predicted(walk: Walk, lanes: Lanes) -> Array:
-    """The law of each step's state and previous sign given earlier steps: (slot, state, sign, lane)."""
+    """The law of the state and previous sign given earlier steps: (slot, state, sign, lane)."""
     return recursion.predicted(_chain(walk, lanes, emission(walk, lanes)))

@@ -6,7 +6,7 @@ from typing import Any
 
 
 def namespace(array: Any) -> Any:
-    """NumPy for a NumPy array and ``jax.numpy`` for a JAX one, so that the host compiles nothing."""
+    """NumPy for a NumPy array and ``jax.numpy`` for a JAX one, so the host compiles nothing."""
     return array.__array_namespace__()
 
 

@@ -23,7 +23,7 @@ class _Rule(NamedTuple):
     arctan_degree: int
 
 
-_RULES = {"float64": _Rule(80, 6.6, 13), "float32": _Rule(40, 5.0, 7)}
+_RULES = {"float64": _Rule(64, 6.9, 12), "float32": _Rule(36, 5.1, 6)}
 # The densities diverge like -log|x|. Below this share of σr they are held at their value there.
 _SMALLEST = 1e-10
 
@@ -55,8 +55,8 @@ def _arctan_coefficients(degree: int) -> list[float]:
 
 def _arctan(t: Array, degree: int) -> Array:
     # XLA calls the C library's arctan point by point, which costs more than the rest of a node.
-    s, (total, *rest) = 2 * t * t - 1, _arctan_coefficients(degree)
-    for coefficient in rest:
+    s, total = 2 * t * t - 1, jnp.zeros_like(t)
+    for coefficient in _arctan_coefficients(degree):
         total = total * s + coefficient
     return total * t
 
@@ -87,7 +87,10 @@ def _nodes(
     span = jnp.log(last / first)
 
     nodes, weights = (jnp.asarray(part, size.dtype) for part in _legendre(rule.nodes))
-    grown = first * jnp.exp(span * nodes)  # eᵘ
+    # In a long window the peak of g is narrow and at the far end, so nodes are drawn toward it.
+    bend = span / (span + 7)
+    grown = first * jnp.exp(span * (nodes + bend * nodes * (1 - nodes)))  # eᵘ
+    weights = weights * (1 + bend * (1 - 2 * nodes))
     shrunk = 1 / grown
     cosh, sinh = (grown + shrunk) / 2, (grown - shrunk) / 2
     z = (size / sigma_r)[None] * cosh - (mean / sigma_r)[None]
@@ -114,9 +117,9 @@ def _both_sides(at: _Nodes, law: Callable[[Array, Array], Array]) -> tuple[Array
     return law(math.pi / 2 - at.angle, at.sine), law(math.pi / 2 + at.angle, -at.sine)
 
 
-def _rule(x: Array, refinement: int = 1) -> _Rule:
+def _rule(x: Array, refinement: float = 1) -> _Rule:
     rule = _RULES[x.dtype.name]
-    return rule._replace(nodes=rule.nodes * refinement)
+    return rule._replace(nodes=round(rule.nodes * refinement))
 
 
 def parallel_density(x: Array, mu_r: Array, sigma_r: Array, sigma_theta: Array) -> Array:
@@ -129,7 +132,7 @@ def parallel_density(x: Array, mu_r: Array, sigma_r: Array, sigma_theta: Array) 
 def perpendicular_density(y: Array, mu_r: Array, sigma_r: Array, sigma_theta: Array) -> Array:
     """f⊥ for arguments that all have the shape (point,)."""
     size, mean = _folded(y, mu_r, sigma_r)
-    at = _nodes(size, mean, sigma_r, _rule(y), None)
+    at = _nodes(size, mean, sigma_r, _rule(y, 1.25), None)
     ahead, behind = _both_sides(at, lambda *turn: wrapped_normal(*turn, sigma_theta[None, None]))
     return (at.mass * (ahead + behind)).sum((0, 1))
 
@@ -148,7 +151,7 @@ def perpendicular_distribution(y: Array, mu_r: Array, sigma_r: Array, sigma_thet
     size, mean = _folded(y, mu_r, sigma_r)
     at = _nodes(size, mean, sigma_r, _rule(y, 2), None)
     ahead, behind = _both_sides(
-        at, lambda *turn: wrapped_normal_within(*turn, at.cosine, sigma_theta[None, None])
+        at, lambda turn, cos: wrapped_normal_within(turn, cos, at.cosine, sigma_theta[None, None])
     )
     return _from_tail(y, size * (at.mass * at.sinh * (behind - ahead)).sum((0, 1)) / 2)
 

@@ -81,7 +81,7 @@ def _at_lane_ends(chain: Chain, reduce: Reduce) -> tuple[Array, Array]:
 
 
 def messages(chain: Chain, reduce: Reduce = jnp.sum, linked: bool = True) -> tuple[Array, Array]:
-    """The forward message before each slot and the backward one after it: (slot, state, sign, lane).
+    """The forward message before each slot and the backward one after: (slot, state, sign, lane).
 
     Without `linked`, every lane must begin with a start, and two scans are saved.
     """

@@ -26,7 +26,7 @@ class Drawn(NamedTuple):
 
 
 def _draw_states(key: Array, walk: Walk, start: Array) -> Array:
-    """Run the chain in log₂ n parallel rounds, by composing each frame's map of states to states."""
+    """Run the chain in log₂ n parallel rounds, by composing each frame's map of states."""
     n, uniform = len(start), jax.random.uniform(key, start.shape, walk.weight.dtype)
     rows = jnp.where(start[:, None, None], walk.weight[None, None], walk.transition[None])
     maps = (uniform[:, None, None] >= rows.cumsum(-1)[..., :-1]).sum(-1, dtype=jnp.int8)

@@ -1,0 +1,64 @@
+import pandas as pd
+import pytest
+from walks import STICKY, VALIDATION
+
+import jaxmig as jm
+from jaxmig.cli import main
+
+
+@pytest.fixture
+def source(tmp_path):
+    table = jm.simulate(jm.Walk(**VALIDATION, transition=STICKY)).to_frame()
+    table.assign(track="=cell" + table["track"].astype(str)).to_csv(
+        tmp_path / "tracks.csv", index=False
+    )
+    return str(tmp_path / "tracks.csv")
+
+
+def test_fit_prints_and_writes_what_the_library_gives(source, tmp_path, capsys):
+    out = tmp_path / "out"
+    assert (
+        main(["fit", source, "--pixel-size", "0.5", "--frame-interval", "10", "--out", str(out)])
+        == 0
+    )
+    assert "µm/min" in capsys.readouterr().out
+    expected = jm.fit(jm.read_tracks(source, pixel_size=0.5, frame_interval=10))
+    written = pd.read_csv(out / "parameters.csv", index_col="state")
+    pd.testing.assert_frame_equal(written[expected.summary().columns], expected.summary())
+    states = pd.read_csv(out / "states.csv")
+    assert states["state"].equals(expected.predict()["state"])
+    assert states["track"].str.startswith("'=").all()
+    assert jm.load(out / "fit.json").log_likelihood == expected.log_likelihood
+
+
+def test_earlier_results_are_replaced_only_when_asked(source, tmp_path, capsys):
+    (tmp_path / "states.csv").write_text("mine")
+    assert main(["fit", source, "--out", str(tmp_path)]) == 2
+    assert "--overwrite" in capsys.readouterr().err
+    assert (tmp_path / "states.csv").read_text() == "mine"
+    assert (
+        main(["fit", source, "--histogram", "--window", "3", "--out", str(tmp_path), "--overwrite"])
+        == 0
+    )
+    assert isinstance(jm.load(tmp_path / "fit.json"), jm.HistogramFit)
+
+
+@pytest.mark.parametrize(
+    ("flags", "cause"),
+    [
+        (["--bins", "20"], "needs --histogram"),
+        (["--histogram", "--law", "gamma"], "--law"),
+        (["--states", "0"], "states"),
+    ],
+)
+def test_bad_options_get_one_line(source, capsys, flags, cause):
+    assert main(["fit", source, *flags]) == 2
+    (line,) = capsys.readouterr().err.splitlines()
+    assert cause in line
+
+
+def test_demo_writes_tracks_that_give_its_fit_again(tmp_path, capsys):
+    assert main(["demo", "--out", str(tmp_path)]) == 0
+    assert "true state" in capsys.readouterr().out
+    again = jm.fit(jm.read_tracks(tmp_path / "tracks.csv")).summary()
+    pd.testing.assert_frame_equal(again, jm.load(tmp_path / "fit.json").summary(), rtol=1e-4)
