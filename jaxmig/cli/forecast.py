@@ -153,7 +153,9 @@ def _fit(args: argparse.Namespace) -> None:
     model = jm.FuzzyARX(args.output, args.inputs, **given)
     if args.search:
         grids = {"radii": "radius", "lags": "lags"}
-        fixed = {grid: [given[name]] for grid, name in grids.items() if name in given}
+        fixed: dict[str, Any] = {
+            grid: [given[name]] for grid, name in grids.items() if name in given
+        }
         model.search(train, weight=args.weight, **keys, **fixed)
     else:
         model.fit(train, weight=args.weight, **keys)

@@ -30,7 +30,7 @@ def evaluation(
             raise InputError(
                 f"no window has enough consecutive complete frames for steps={count!r}"
             )
-        cuts = np.flatnonzero(np.diff(panel.series[scored])) + 1 if per_series else []
+        cuts = np.flatnonzero(np.diff(panel.series[scored]) * per_series) + 1
         for part in np.split(scored, cuts):
             key = (
                 panel.keys.iloc[panel.rows[part[:1]], :-1].to_dict("records") if per_series else []

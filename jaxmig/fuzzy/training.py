@@ -53,7 +53,8 @@ class Settings:
     def from_saved(cls, content: dict[str, Any]) -> "Settings":
         """Undo `to_saved`."""
         text = content["shrinkage"]
-        return cls(**content | {"shrinkage": text if text == "cv" else float(text)})
+        content = content | {"shrinkage": text if text == "cv" else float(text)}
+        return cls(**content)
 
     def most_rules(self, data: "Prepared") -> int:
         """`max_rules`, or fewer where the least squares would grow too large."""
