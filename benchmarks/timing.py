@@ -39,3 +39,10 @@ def report(work: str, ours: float, baseline: str, theirs: float, target: float) 
     """Print a row of a Markdown table: work, our time, baseline, its time, speed-up, target."""
     cells = [work, f"{ours:.3g} s", baseline, f"{theirs:.3g} s", f"{theirs / ours:.1f}×"]
     print("|", " | ".join(cells), f"| {target:g}× |", flush=True)
+
+
+def run_parts(*parts: Callable[[], object]) -> None:
+    """Run the parts of a benchmark that the command line names, or all of them."""
+    by_name = {part.__name__: part for part in parts}
+    for name in sys.argv[1:] or by_name:
+        by_name[name]()

@@ -68,10 +68,9 @@ def _lattice_spacing(moving: np.ndarray, short: float) -> float:
         squares = ratio * sites
         squares = squares[(squares < max(16.5, 2 * sites)) & (np.abs(squares - sites) > 0.5)]
         whole = np.abs(squares - squares.round()) < 0.07
-        if (
-            whole.sum() >= max(20, 0.7 * len(squares))
-            and len(np.unique(squares[whole].round())) > 2
-        ):
+        # A few lengths fit some fine lattice by chance, so a finer one needs more of them.
+        distinct = len(np.unique(squares[whole].round()))
+        if whole.sum() >= max(20, 0.7 * len(squares)) and distinct >= min(sites, 3):
             return short / sites**0.5
     return 0.0
 
@@ -88,7 +87,7 @@ def observe(
     scale, n_zero = moving[len(moving) // 2], len(length) - len(moving)
     short = moving[np.clip(n_zero // 4, len(moving) // 100, len(moving) // 10)]
     spacing = _lattice_spacing(moving, short)
-    ties = np.count_nonzero(np.abs(moving - short) < 0.005 * short)
+    ties = int(np.count_nonzero(np.abs(moving - short) < 0.005 * short))
     if resolution is not None:
         floor = resolution
     elif spacing or min(ties, n_zero) >= max(3, len(moving) // 50):  # the latter: unequal pixels

@@ -1,0 +1,125 @@
+"""Speed of the likelihood and of `fit`, beside the plain JAX baseline.
+
+python benchmarks/engine.py [likelihood] [fit] [cli] [scaling]
+"""
+
+import resource
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import jax
+import numpy as np
+import pandas as pd
+import plain_jax
+from timing import data_folder, process_seconds, report, run_parts, seconds
+
+import jaxmig as jm
+from jaxmig.inference.mle import mean_loss
+from jaxmig.inference.space import Space
+from jaxmig.walk.lanes import pack
+from jaxmig.walk.observation import observe
+
+WALK = jm.Walk(
+    mu_r=[0.3, 2.9],
+    sigma_r=[0.6, 3.6],
+    sigma_theta=[1.2, 0.7],
+    transition=[[0.95, 0.05], [0.1, 0.9]],
+)
+
+
+def dynamax_loss():
+    """The baseline's emissions under Dynamax's filter, if it is installed."""
+    try:
+        from dynamax.hidden_markov_model import hmm_filter
+    except ImportError:
+        return None
+
+    def loss(z, data):
+        *values, transition = plain_jax.unpack(z, 2)
+        logs = jax.numpy.log(plain_jax.emissions(*values, data))
+        one = jax.vmap(lambda log: hmm_filter(plain_jax.stationary(transition), transition, log))
+        return -one(logs).marginal_loglik.sum() / data["seen"].sum()
+
+    return jax.jit(jax.value_and_grad(loss))
+
+
+def likelihood_case(n_tracks, n_steps):
+    tracks, space = jm.simulate(WALK, n_tracks, n_steps), Space.of(WALK)
+    observation = observe(tracks)
+    walk = WALK.rescaled(1 / observation.scale)
+    z = space.coordinates(walk)
+    plain_z = np.r_[walk.mu_r, np.log(walk.sigma_r), np.log(walk.sigma_theta), z[6:]]
+    lanes = jax.device_put(pack(tracks, observation)[0])
+    data = jax.device_put(plain_jax.padded(tracks.to_frame(), observation.resolution))
+    ours = jax.jit(jax.value_and_grad(mean_loss, 1), static_argnums=0)
+    time = seconds(lambda: jax.block_until_ready(ours(space, z, lanes)), 10)
+    baselines = {"autodiff through `scan`": lambda z, data: plain_jax.loss_and_gradient(z, data, 2)}
+    for name, theirs in (baselines | {"Dynamax's filter": dynamax_loss()}).items():
+        if theirs is not None:
+            assert abs(theirs(plain_z, data)[0] - ours(space, z, lanes)[0]) < 1e-3
+            their_time = seconds(lambda run=theirs: jax.block_until_ready(run(plain_z, data)))
+            report(
+                f"Log-likelihood and gradient, {n_tracks:,} × {n_steps:,} steps",
+                time,
+                name,
+                their_time,
+                5,
+            )
+
+
+def likelihood():
+    with jax.enable_x64():
+        for shape in [(100, 100), (1000, 100), (10_000, 100), (1, 1_000_000)]:
+            likelihood_case(*shape)
+
+
+def fit():
+    table = pd.read_csv(data_folder() / "paper/HeLa_control_um.csv")
+    for n in (2, 3):
+        ours = jm.fit(jm.read_tracks(table), n)
+        arguments = table, n, ours.observation.resolution
+        theirs = plain_jax.fit(*arguments)[0]
+        time = seconds(lambda n=n: jm.fit(jm.read_tracks(table), n))
+        their_time = seconds(lambda given=arguments: plain_jax.fit(*given), 1, False)
+        work = f"`fit`, HeLa control, {n} states (log-likelihood {ours.log_likelihood:.1f})"
+        report(work, time, f"L-BFGS-B from 16 starts ({theirs:.1f})", their_time, 5)
+
+
+def cli():
+    path = data_folder() / "paper/HeLa_control_um.csv"
+    resolution = observe(jm.read_tracks(path)).resolution
+    for n in (2, 3):
+        theirs = process_seconds(Path(__file__).with_name("plain_jax.py"), path, n, resolution)
+        with tempfile.TemporaryDirectory() as folder:
+            command = "-m", "jaxmig", "fit", path, "--states", n, "--out", folder, "--overwrite"
+            for run, target in [("first run", 1), ("next run", 2)]:
+                time = process_seconds(*command, XDG_CACHE_HOME=folder)
+                report(
+                    f"`jaxmig fit`, {n} states, {run}",
+                    time,
+                    "that baseline as a script",
+                    theirs,
+                    target,
+                )
+
+
+def scaling():
+    """Each size runs in a process of its own, so that its peak memory is its own."""
+    for shape in [(1000, 100), (10_000, 100), (200_000, 5), (1, 1_000_000)]:
+        subprocess.run([sys.executable, __file__, "--size", *map(str, shape)], check=True)
+
+
+def one_size(n_tracks, n_steps):
+    tracks = jm.simulate(WALK, n_tracks, n_steps)
+    cold, warm = (seconds(lambda: jm.fit(tracks).predict(), 1, False) for _ in range(2))
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
+    print(f"| {n_tracks:,} × {n_steps:,} | {cold:.2g} s | {warm:.2g} s | {peak:.2f} GB |")
+
+
+if __name__ == "__main__":
+    if sys.argv[1:2] == ["--size"]:
+        one_size(*map(int, sys.argv[2:]))
+    else:
+        run_parts(likelihood, fit, cli, scaling)
