@@ -52,9 +52,7 @@ def large_fits(sizes):
     for n in sizes:
         table, model = jm.fuzzy.simulate_protrusion(n // 200), jm.FuzzyARX("velocity", INPUTS)
         taken = seconds(lambda model=model, table=table: model.fit(table), 2)
-        print(
-            f"fit {n:,} rows, {len(model.describe())} rules: {taken:.3g} s, {1e6 * taken / n:.2f} µs a row"
-        )
+        print(f"fit {n:,} rows, {len(model.describe())} rules: {taken:.3g} s")
 
 
 def loop_over_windows(rules, signals):
@@ -96,9 +94,7 @@ def free_runs(n_windows):
         np.testing.assert_allclose(baseline(model.rules_, signals), ours(), atol=1e-6)
         theirs = seconds(lambda run=baseline: run(model.rules_, signals), 3, False)
         report(work, taken, "NumPy, " + baseline.__name__.replace("_", " "), theirs, target)
-    print(
-        f"the same from a long table to a Series: {seconds(lambda: model.predict(table, 'free')):.3g} s"
-    )
+    print(f"the same from a table: {seconds(lambda: model.predict(table, 'free')):.3g} s")
 
 
 def peers(python, settings):
@@ -113,15 +109,13 @@ def peers(python, settings):
             # The largest radius that is at least as accurate as the peer.
             model = next((m for m in models if rmse(m, test, truth) <= error), models[-1])
             ours = seconds(lambda model=model: model.fit(X, y).predict(test), 10)
-            work = f"Mackey-Glass fit and predict, radius {model.radius}, RMSE {rmse(model, test, truth):.4f}"
+            work = f"fit and predict, radius {model.radius}, RMSE {rmse(model, test, truth):.4f}"
             report(work, ours, f"{name}({size}), RMSE {error:.4f}", theirs, 10)
         code = (
             f"import numpy, jaxmig; rows = numpy.load({str(rows)!r}); "
             "jaxmig.fuzzy.TakagiSugeno().fit(rows['X'], rows['y']).predict(rows['test'])"
         )
-        print(
-            f"the same in a new process, with imports and compiling: {process_seconds('-c', code):.3g} s"
-        )
+        print(f"the same in a new process: {process_seconds('-c', code):.3g} s")
 
 
 if __name__ == "__main__":

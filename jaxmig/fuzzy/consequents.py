@@ -51,7 +51,10 @@ def shrunk_fits(solver: str, n_rules: int, gram: jax.Array, shrinkages: jax.Arra
     unexplained = with_target - dot(with_linear, linear)
     ridges = shrinkages * linear_gram[-1, -1]
     if solver == "local":
-        return linear + jax.vmap(_ridge_path, (0, 0, None), 1)(with_linear, unexplained, ridges)
+        # Not vmap: on a CPU a batched eigh waits for XLA's thread pool from inside it, and the
+        # search's threads can fill that pool and deadlock.
+        paths = jax.lax.map(lambda rule: _ridge_path(*rule, ridges), (with_linear, unexplained))
+        return linear + paths.swapaxes(0, 1)
     path = _ridge_path(gram[:-1, :-1], unexplained.ravel(), ridges)
     return linear + path.reshape(-1, n_rules, size)
 

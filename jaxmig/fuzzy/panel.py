@@ -125,7 +125,13 @@ def read_panel(source: Any, signals: Sequence[str], series: Series, time: str | 
     if time is None:
         frames, label = pd.Series(codes).groupby(codes).cumcount().to_numpy(), "frame"
     else:
-        frames, label = numeric_column(table, time), find_column(table, time)
+        try:
+            label = find_column(table, time)
+        except InputError as error:
+            raise InputError(
+                f"{error}. If rows are in order, use time=None (--time none)"
+            ) from None
+        frames = numeric_column(table, label)
         whole = (np.abs(frames) < 2**53) & (frames == np.round(frames))
         if not whole.all():
             row = int(whole.argmin())

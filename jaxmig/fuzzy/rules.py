@@ -12,7 +12,6 @@ from jaxmig.batch import bucket
 from jaxmig.errors import InputError, check_choice
 
 MEMBERSHIPS = ("gaussian", "triangular")
-_FARTHEST = 1e15  # widths; the sum of squares stays finite in float32
 _LOG_FLOOR = -20.0
 _BLOCK_ROWS = bucket(8192)
 
@@ -70,7 +69,7 @@ def dot(a: Any, b: Any) -> jax.Array:
 
 
 def _log_membership(distance: jax.Array, membership: str) -> jax.Array:
-    gaussian = -0.5 * jnp.clip(distance, -_FARTHEST, _FARTHEST) ** 2
+    gaussian = -0.5 * distance * distance
     if membership == "gaussian":
         return gaussian
     # A triangle of unit variance has half-width √6. A faint Gaussian under it hands the points
@@ -89,6 +88,7 @@ def _relative_firing(rules: Rules, x: jax.Array) -> jax.Array:
         _log_membership((x[d] - centres[:, d]) * sharpness[:, d], rules.membership)
         for d in range(len(x))
     )
+    log_firing = jnp.maximum(log_firing, jnp.finfo(log_firing.dtype).min)  # if squares overflow
     return jnp.exp(log_firing - jax.lax.stop_gradient(log_firing.max(axis=0)))
 
 

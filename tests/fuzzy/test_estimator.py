@@ -150,3 +150,9 @@ def test_similar_data_compile_nothing_new(surface, compilations):
     compilations.clear()
     TakagiSugeno(0.3, max_rules=4).fit(X[:480], y[:480]).predict(X[:480])
     assert compilations == []
+
+
+def test_search_with_local_triangular_rules(surface):
+    model = TakagiSugeno(solver="local", membership="triangular").search(*surface, radii=[0.3, 0.5])
+    scores = model.search_
+    assert scores.rmse[scores.chosen].item() < 0.5 * scores.rmse[scores.shrinkage == np.inf].min()
