@@ -53,7 +53,9 @@ def shrunk_fits(solver: str, n_rules: int, gram: jax.Array, shrinkages: jax.Arra
     if solver == "local":
         # Not vmap: on a CPU a batched eigh waits for XLA's thread pool from inside it, and the
         # search's threads can fill that pool and deadlock.
-        paths = jax.lax.map(lambda rule: _ridge_path(*rule, ridges), (with_linear, unexplained))
+        paths = jax.lax.map(
+            lambda j: _ridge_path(with_linear[j], unexplained[j], ridges), jnp.arange(n_rules)
+        )
         return linear + paths.swapaxes(0, 1)
     path = _ridge_path(gram[:-1, :-1], unexplained.ravel(), ridges)
     return linear + path.reshape(-1, n_rules, size)
