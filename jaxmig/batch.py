@@ -29,12 +29,19 @@ def bucket(n: int) -> int:
     return min(base << max(0, (max(n, 1) - 1) // base).bit_length() for base in (9, 13))
 
 
+def on_cpu() -> bool:
+    """Whether this thread's computations go to a CPU, where work is cut to fit the cache."""
+    device = jax.config.values["jax_default_device"]
+    return (getattr(device, "platform", device) or jax.default_backend()) == "cpu"
+
+
 def cores() -> int:
     """Return the number of cores that this process may use."""
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-@partial(jax.jit, static_argnums=(0, 1, 2))
+# XLA leaves 512-bit registers unused unless asked. Other hardware ignores the preference.
+@partial(jax.jit, static_argnums=(0, 1, 2), compiler_options={"xla_cpu_prefer_vector_width": 512})
 def _run_chunk(kernel: Callable, static: tuple, together: bool, items: Any, shared: tuple) -> Any:
     def one(item: Any) -> Any:
         return kernel(*static, item, *shared)
@@ -74,7 +81,7 @@ def run_batch(
     """
     n = len(jax.tree.leaves(items)[0])
     device = jax.config.values["jax_default_device"]  # per thread, like the 64-bit setting
-    together = (getattr(device, "platform", device) or jax.default_backend()) != "cpu"
+    together = not on_cpu()
     width = min(bucket(n), max(1, _DEVICE_ELEMENTS // item_size)) if together else cpu_chunk
     on_device: list[tuple] = []
     first_call = Lock()

@@ -14,27 +14,20 @@ _SWITCH = 0.9
 _ORDERS = np.arange(1, 9)
 
 
-def _cosine_polynomials() -> np.ndarray:
-    """Row n - 1 holds cos(nφ) as a polynomial in cos φ, lowest power first."""
-    rows = [np.polynomial.chebyshev.cheb2poly([0] * n + [1]) for n in _ORDERS]
-    return np.array([np.pad(row, (0, len(_ORDERS) + 1 - len(row))) for row in rows])
+def _clenshaw(cosine: Array, sigma: Array, factors: np.ndarray) -> tuple[Array, Array]:
+    """b₁ and b₂ for cₙ = factors[n] · exp(−n²σ²/2), with no transcendental per angle.
 
-
-_COSINES = _cosine_polynomials()
-# sin(nφ) / n = sin φ · T'ₙ(cos φ) / n²
-_SINES = _COSINES[:, 1:] * _ORDERS / _ORDERS[:, None] ** 2
-
-
-def _series(table: np.ndarray, cosine: Array, sigma: Array) -> Array:
-    """Σₙ exp(−n²σ²/2) · table[n - 1](cos φ), by Horner's rule: no transcendental per angle."""
-    column = (1,) * sigma.ndim
-    decay = jnp.asarray(-(_ORDERS**2) / 2, sigma.dtype).reshape(-1, 1, *column)
-    rows = jnp.asarray(table, sigma.dtype).reshape(*table.shape, *column)
-    coefficients = (rows * jnp.exp(decay * sigma[None, None] ** 2)).sum(0)
-    total = coefficients[-1]
-    for power in reversed(range(table.shape[1] - 1)):
-        total = total * cosine + coefficients[power]
-    return total
+    Σ cₙ cos nφ = b₁ cos φ − b₂, and Σ cₙ sin nφ = b₁ sin φ.
+    """
+    column = (-1,) + (1,) * sigma.ndim
+    decay, scale = (
+        jnp.asarray(a, sigma.dtype).reshape(column) for a in (-(_ORDERS**2) / 2, factors)
+    )
+    coefficients = scale * jnp.exp(decay * sigma[None] ** 2)
+    first, second, twice = coefficients[-1], jnp.zeros_like(sigma), 2 * cosine
+    for n in reversed(range(len(_ORDERS) - 1)):
+        first, second = coefficients[n] - second + twice * first, first
+    return first, second
 
 
 def _images(angle: Array, sigma: Array) -> tuple[Array, Array]:
@@ -47,7 +40,8 @@ def _images(angle: Array, sigma: Array) -> tuple[Array, Array]:
 def wrapped_normal(angle: Array, cosine: Array, sigma: Array) -> Array:
     """The density at `angle` in [0, π], whose `cosine` the caller has at hand."""
     near, far = _images(angle, sigma)
-    fourier = (0.5 + _series(_COSINES, cosine, sigma)) * (1 / math.pi)
+    first, second = _clenshaw(cosine, sigma, np.full(len(_ORDERS), 1 / math.pi))
+    fourier = 0.5 / math.pi + first * cosine - second
     return jnp.where(sigma < _SWITCH, near + far, fourier)
 
 
@@ -73,5 +67,5 @@ def wrapped_normal_within(angle: Array, cosine: Array, sine: Array, sigma: Array
     """The probability of a turn of at most `angle` in [0, π], to either side."""
     width = math.sqrt(2) * sigma
     images = erf(angle / width) + erfc((2 * math.pi - angle) / width)
-    fourier = (angle + 2 * sine * _series(_SINES, cosine, sigma)) / math.pi
+    fourier = (angle + 2 * sine * _clenshaw(cosine, sigma, 1 / _ORDERS)[0]) / math.pi
     return jnp.where(sigma < _SWITCH, images, fourier)

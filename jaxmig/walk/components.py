@@ -10,11 +10,11 @@ import numpy as np
 from jax import Array
 from numpy.typing import ArrayLike
 
-from jaxmig.batch import run_batch
+from jaxmig.batch import on_cpu, run_batch
 from jaxmig.errors import InputError
 from jaxmig.walk import quadrature
 
-_BLOCK = 128  # points whose nodes fit in the cache together
+_BLOCK = 96  # points whose nodes fit in the cache together
 
 
 def _blocks(arguments: list[Any]) -> Any:
@@ -34,8 +34,10 @@ def _on_device(law: Callable, *arguments: Any) -> Array:
     dtype = jnp.result_type(jnp.result_type(*arguments, 0.0), jnp.float32)
     arrays = jnp.broadcast_arrays(*(jnp.asarray(argument, dtype) for argument in arguments))
     shape, size = arrays[0].shape, arrays[0].size
-    if size <= 8 * _BLOCK or jax.default_backend() != "cpu":
-        return law(*(array.ravel() for array in arrays)).reshape(shape)
+    if size <= 8 * _BLOCK or not on_cpu():
+        # A length that fills whole vector registers leaves no slow remainder.
+        filled = (jnp.pad(array.ravel(), (0, -size % 16), constant_values=1) for array in arrays)
+        return law(*filled)[:size].reshape(shape)
     # Recomputing a block's nodes for its gradient is cheaper than storing those of every block.
     values = jax.lax.map(jax.checkpoint(partial(_one_block, law)), _blocks(arrays))
     return values.ravel()[:size].reshape(shape)
@@ -55,7 +57,7 @@ def _on_host(law: Callable, *arguments: Any) -> np.ndarray:
             raise InputError(f"{name} must be positive and finite")
     if x.size == 0:
         return x.copy()
-    chunk = 1 if x.size <= 8 * _BLOCK else 32
+    chunk = 1 if x.size <= 8 * _BLOCK else 64
     values = run_batch(
         _one_block, _blocks(list(broadcast)), static=(law,), item_size=160 * _BLOCK, cpu_chunk=chunk
     )

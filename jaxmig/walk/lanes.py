@@ -9,8 +9,9 @@ import math
 from typing import Any, NamedTuple
 
 import numpy as np
+from jax import lax
 
-from jaxmig.batch import bucket
+from jaxmig.batch import bucket, on_cpu
 from jaxmig.tracks import Tracks
 from jaxmig.walk.observation import Observation
 from jaxmig.walk.parameters import namespace
@@ -23,6 +24,8 @@ _NEIGHBOUR = 1.2
 # Beyond either limit on empty slots, the longest gaps restart the chain instead of advancing it.
 _LONGEST_GAP = 1000
 _EMPTY_SLOTS = 100_000
+# On a CPU, lanes are kept short enough for a block of them to stay in the cache.
+_CPU_SLOTS = 104
 
 
 class Lanes(NamedTuple):
@@ -41,6 +44,12 @@ class Lanes(NamedTuple):
     def weighted(self, track_weight: Any) -> "Lanes":
         """Count each track as often as `track_weight` (track,) says: a bootstrap, fold or group."""
         return self._replace(weight=self.weight * track_weight[self.track])
+
+    def block(self, first: Any, n_lanes: int) -> "Lanes":
+        """`n_lanes` lanes from the `first`, which may be traced."""
+        return Lanes(
+            *(lax.dynamic_slice_in_dim(a, first, n_lanes, 1) if a.ndim else a for a in self)
+        )
 
     def n_steps(self) -> Any:
         """The weighted number of steps."""
@@ -70,6 +79,8 @@ def lane_shape(n_slots: int) -> tuple[int, int]:
     """(slot, lane) for a stream of at least `n_slots`: both scans are near its square root."""
     size = bucket(max(n_slots, 576))
     n_lanes = 2 ** math.ceil(math.log2(size) / 2 + 0.2)
+    while on_cpu() and size // n_lanes > _CPU_SLOTS:
+        n_lanes *= 2
     return size // n_lanes, n_lanes
 
 

@@ -4,20 +4,23 @@ Every function is a pure kernel. The walk's lengths are in the unit of the lanes
 """
 
 import math
+from collections.abc import Callable
 from functools import reduce
 from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jax import Array
+from jax import Array, lax
 
+from jaxmig.batch import on_cpu
 from jaxmig.walk import recursion
 from jaxmig.walk.lanes import EMPTY, LENGTH_AND_TURN, LENGTH_ONLY, ZERO, Lanes
 from jaxmig.walk.model import Walk
-from jaxmig.walk.recursion import Chain
+from jaxmig.walk.recursion import Chain, Ends, over
 
 # A mislinked step has any direction, and a half-Cauchy length of this many median steps.
 _OUTLIER_SCALE = 10.0
+_BLOCK = 128  # lanes that fit in a CPU's cache together
 
 
 class Emission(NamedTuple):
@@ -64,7 +67,7 @@ def emission(walk: Walk, lanes: Lanes, track_scale: Array | None = None) -> Emis
     logs = [law.distance_log_density(p, sign * length) for sign in (1, -1)[: 1 + law.signed]]
     # The outlier law keeps every slot's likelihood representable. Without it, a jump far beyond
     # all states would underflow, so the likeliest state's length is factored out.
-    largest = jax.lax.stop_gradient(jnp.maximum(logs[0], logs[-1]).max(1, keepdims=True))
+    largest = lax.stop_gradient(over(jnp.maximum(logs[0], logs[-1]), 1, add=jnp.maximum))
     offset = jnp.where(moved & (lanes.outlier_rate == 0), largest, 0)
     distance = [regular_rate * jnp.exp(log - offset) for log in logs]
 
@@ -95,16 +98,46 @@ def _chain(walk: Walk, lanes: Lanes, parts: Emission) -> Chain:
     )
 
 
-def _log_terms(walk: Walk, chain: Chain, linked: bool) -> Array:
-    has_memory = walk.switching != "independent" and walk.n_states > 1
-    if has_memory or chain.emission.shape[3] > 1:
-        return recursion.log_terms(chain, linked)
-    return jnp.log((chain.emission[:, :, 0, 0] * chain.weight[None, :, None]).sum(1))
+def _has_memory(walk: Walk) -> bool:
+    remembers_sign = walk.law.signed and walk.heading == "polarity"
+    return remembers_sign or (walk.switching != "independent" and walk.n_states > 1)
+
+
+def _log_terms(walk: Walk, chain: Chain, ends: Ends | None = None, linked: bool = True) -> Array:
+    if _has_memory(walk):
+        return recursion.log_terms(chain, ends or recursion.ends_of(chain, linked=linked))
+    return jnp.log(over(chain.emission[:, :, 0, 0] * chain.weight[None, :, None], 1)[:, 0])
 
 
 def _slot_terms(walk: Walk, lanes: Lanes, track_scale: Array | None, linked: bool) -> Array:
-    parts = emission(walk, lanes, track_scale)
-    return lanes.weight * (_log_terms(walk, _chain(walk, lanes, parts), linked) + parts.offset)
+    """The weighted log-likelihood of each slot: (slot, lane)."""
+
+    def terms(lanes: Lanes, ends: Ends | None = None) -> Array:
+        parts = emission(walk, lanes, track_scale)
+        return lanes.weight * (
+            _log_terms(walk, _chain(walk, lanes, parts), ends, linked) + parts.offset
+        )
+
+    n_lanes = lanes.kind.shape[1]
+    if n_lanes <= 4 * _BLOCK or not on_cpu():
+        return terms(lanes)
+
+    # Recomputing a block in the cache is several times faster than storing all of them.
+    def by_block(function: Callable[[Array], Array]) -> Array:
+        blocks = lax.map(jax.checkpoint(function), jnp.arange(0, n_lanes, _BLOCK))
+        return jnp.moveaxis(blocks, 0, -2).reshape(*blocks.shape[1:-1], n_lanes)
+
+    def matrices(first: Array) -> Array:
+        block = lanes.block(first, _BLOCK)
+        return recursion.lane_matrices(_chain(walk, block, emission(walk, block, track_scale)))
+
+    ends = recursion.link(by_block(matrices), walk.n_states) if _has_memory(walk) else None
+
+    def block_terms(first: Array) -> Array:
+        own_ends = jax.tree.map(lambda end: lax.dynamic_slice_in_dim(end, first, _BLOCK, 2), ends)
+        return terms(lanes.block(first, _BLOCK), own_ends)
+
+    return by_block(block_terms)
 
 
 def total_log_likelihood(
@@ -130,9 +163,7 @@ def posterior(walk: Walk, lanes: Lanes) -> Posterior:
     parts = emission(walk, lanes)
     chain = _chain(walk, lanes, parts)
     # The likelihood is linear in each emission, so value × slope is that term's share of it.
-    slope = jax.grad(lambda b: _log_terms(walk, chain._replace(emission=b), True).sum())(
-        chain.emission
-    )
+    slope = jax.grad(lambda b: _log_terms(walk, chain._replace(emission=b)).sum())(chain.emission)
     share = slope * chain.emission
     outlier = (slope * parts.outlier).sum((1, 2, 3))
     return Posterior(share.sum((2, 3)), outlier, share[:, :, :, 1:].sum((1, 2, 3)))

@@ -6,9 +6,8 @@ Gauss-Legendre rule on the window where they carry mass.
 """
 
 import math
-from collections.abc import Callable
 from functools import cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
@@ -26,10 +25,22 @@ class _Rule(NamedTuple):
 _RULES = {"float64": _Rule(64, 6.9, 12), "float32": _Rule(36, 5.1, 6)}
 # The densities diverge like -log|x|. Below this share of σr they are held at their value there.
 _SMALLEST = 1e-10
+_POWER = 12
+
+
+class _Rays(NamedTuple):
+    """Each point twice, as (2 · point,): for the steps that reach it turning by under a right
+    angle (`side` 1), then for those that turn by more (`side` −1)."""
+
+    size: Array  # |x|
+    mean: Array  # of the distance along the ray
+    sigma_r: Array
+    sigma_theta: Array
+    side: Array
 
 
 class _Nodes(NamedTuple):
-    """Each has the shape (node, direction of the step, point)."""
+    """Each has the shape (node, ray)."""
 
     mass: Array  # g(±r) du
     sinh: Array
@@ -41,120 +52,123 @@ class _Nodes(NamedTuple):
 @cache
 def _legendre(n: int) -> tuple[np.ndarray, np.ndarray]:
     nodes, weights = np.polynomial.legendre.leggauss(n)
-    return (nodes[:, None, None] + 1) / 2, weights[:, None, None] / 2
+    return (nodes[:, None] + 1) / 2, weights[:, None] / 2
 
 
 @cache
-def _arctan_coefficients(degree: int) -> list[float]:
-    """arctan(t) / t on [0, 1] as a polynomial in 2t² − 1, highest power first."""
+def _arctan_coefficients(degree: int) -> list[Any]:
+    """arctan(t) / t on [0, 1] as a polynomial in 2t² − 1, lowest power first."""
     fitted = np.polynomial.Chebyshev.interpolate(
         lambda s: np.arctan(np.sqrt((s + 1) / 2)) / np.sqrt((s + 1) / 2), degree
     )
-    return np.polynomial.chebyshev.cheb2poly(fitted.coef)[::-1].tolist()
+    return np.polynomial.chebyshev.cheb2poly(fitted.coef).tolist()
 
 
 def _arctan(t: Array, degree: int) -> Array:
     # XLA calls the C library's arctan point by point, which costs more than the rest of a node.
-    s, total = 2 * t * t - 1, jnp.zeros_like(t)
-    for coefficient in _arctan_coefficients(degree):
-        total = total * s + coefficient
-    return total * t
+    s, terms = 2 * t * t - 1, _arctan_coefficients(degree)
+    while len(terms) > 1:  # Estrin's scheme: unlike Horner's, its products do not wait in line
+        pairs = [low + high * s for low, high in zip(terms[::2], terms[1::2], strict=False)]
+        s, terms = s * s, pairs + terms[2 * len(pairs) :]
+    return terms[0] * t
 
 
 def _sinh(cosh: Array) -> Array:
     return jnp.sqrt(jnp.maximum((cosh - 1) * (cosh + 1), 0))
 
 
-def _nodes(
-    size: Array, mean: Array, sigma_r: Array, rule: _Rule, sigma_theta: Array | None
-) -> _Nodes:
-    """Place the rule for |x| = `size` (point,) and the two `mean`s (direction, point).
+def _rays(x: Array, mu_r: Array, sigma_r: Array, sigma_theta: Array) -> _Rays:
+    far = 1e3 * sigma_r + jnp.abs(mu_r)  # nothing reaches here; keeps ±inf from giving NaN
+    size, toward = jnp.clip(jnp.abs(x), _SMALLEST * sigma_r, far), jnp.where(x < 0, -mu_r, mu_r)
+    pairs = (size, size), (toward, -toward), (sigma_r, sigma_r), (sigma_theta, sigma_theta)
+    return _Rays(*map(jnp.concatenate, pairs), jnp.asarray(np.repeat([1, -1], len(x)), x.dtype))
 
-    `sigma_theta` shortens the first direction's window to the angles that a narrow turn reaches.
+
+def _nodes(rays: _Rays, refinement: float, along: bool = False) -> _Nodes:
+    """Place `refinement` times the usual number of nodes on each ray.
+
+    `along` the heading, a narrow turn reaches only small angles, which shortens the window.
     """
-    size, sigma_r = size[None], sigma_r[None]
-    shortest = jnp.maximum(size, mean - rule.reach * sigma_r)
+    size, mean, sigma_r, sigma_theta, side = rays
+    rule = _RULES[size.dtype.name]
     longest = mean + jnp.sqrt(jnp.maximum(size - mean, 0) ** 2 + (rule.reach * sigma_r) ** 2)
-    low, high = jnp.maximum(shortest / size, 1), jnp.maximum(longest / size, 1)
-    if sigma_theta is not None:
+    low, high = (jnp.maximum(r / size, 1) for r in (mean - rule.reach * sigma_r, longest))
+    if along:
         # cos(φ_low + δ) with δ the reach of the turn, while that stays under a right angle.
-        delta = jnp.minimum(rule.reach * sigma_theta, math.pi / 2)[None]
+        delta = jnp.minimum(rule.reach * sigma_theta, math.pi / 2)
         cosine = (jnp.cos(delta) - _sinh(low) * jnp.sin(delta)) / low
-        is_first = jnp.array([[True], [False]])
-        high = jnp.where(is_first & (cosine * high > 1), 1 / cosine, high)
+        high = jnp.where((side > 0) & (cosine * high > 1), 1 / cosine, high)
     # The integrand is negligible where a window's end moves, so the ends carry no gradient.
     first, last = (lax.stop_gradient(end + _sinh(end))[None] for end in (low, high))
-    span = jnp.log(last / first)
 
-    nodes, weights = (jnp.asarray(part, size.dtype) for part in _legendre(rule.nodes))
-    # In a long window the peak of g is narrow and at the far end, so nodes are drawn toward it.
-    bend = span / (span + 7)
-    grown = first * jnp.exp(span * (nodes + bend * nodes * (1 - nodes)))  # eᵘ
-    weights = weights * (1 + bend * (1 - 2 * nodes))
-    shrunk = 1 / grown
-    cosh, sinh = (grown + shrunk) / 2, (grown - shrunk) / 2
+    # eᵘ = first · (1 + growth · node)^power needs no exponential, and draws the nodes toward the
+    # far end of a long window, where the peak of g is narrow.
+    growth = jnp.exp(jnp.log(last / first) / _POWER) - 1
+    nodes, weights = (jnp.asarray(a, size.dtype) for a in _legendre(round(rule.nodes * refinement)))
+    root = 1 + growth * nodes
+    inverse = 1 / root
+    grown, shrunk = first / 2 * root**_POWER, 0.5 / first * inverse**_POWER
+    cosh, sinh = grown + shrunk, grown - shrunk
     z = (size / sigma_r)[None] * cosh - (mean / sigma_r)[None]
-    mass = jnp.exp(-0.5 * z * z) * weights * (span / (math.sqrt(2 * math.pi) * sigma_r[None]))
-    angle = 2 * _arctan((grown - 1) / (grown + 1), rule.arctan_degree)
-    return _Nodes(mass, sinh, angle, 1 / cosh, sinh / cosh)
+    height = _POWER * growth / (math.sqrt(2 * math.pi) * sigma_r[None])
+    mass = jnp.exp(-0.5 * z * z) * (weights * height) * inverse
+    shared = 1 / (cosh * (cosh + 1))  # one division for both cos φ and tan(φ / 2)
+    cosine, angle = (cosh + 1) * shared, 2 * _arctan(sinh * cosh * shared, rule.arctan_degree)
+    return _Nodes(mass, sinh, angle, cosine, sinh * cosine)
 
 
-def _folded(x: Array, mu_r: Array, sigma_r: Array) -> tuple[Array, Array]:
-    """|x|, and the mean of r for steps that reach x turning by under, then over, a right angle."""
-    toward = jnp.where(x < 0, -mu_r, mu_r)
-    far = 1e3 * sigma_r + jnp.abs(mu_r)  # nothing reaches here; keeps ±inf from giving NaN
-    return jnp.clip(jnp.abs(x), _SMALLEST * sigma_r, far), jnp.stack([toward, -toward])
+def _total(terms: Array) -> Array:
+    """The sum over nodes and over each point's two rays."""
+    # On a CPU, XLA splits up the work that feeds a plain sum, but not a product's.
+    by_ray = jnp.dot(jnp.ones(len(terms), terms.dtype), terms, precision="highest")
+    return jnp.add(*jnp.split(by_ray, 2))
 
 
-def _mirrored(at: _Nodes) -> tuple[Array, Array]:
-    """The turn and its cosine: φ for the first direction and π − φ for the second."""
-    sign = jnp.array([[[1], [-1]]], at.angle.dtype)
-    return (1 - sign) * (math.pi / 2) + sign * at.angle, sign * at.cosine
+def _turn(rays: _Rays, at: _Nodes) -> tuple[Array, Array]:
+    """The turn, φ or π − φ, and its cosine."""
+    side = rays.side[None]
+    return (1 - side) * (math.pi / 2) + side * at.angle, side * at.cosine
 
 
-def _both_sides(at: _Nodes, law: Callable[[Array, Array], Array]) -> tuple[Array, Array]:
-    """`law` at the two turns that make the angle φ with the axis across the heading."""
-    return law(math.pi / 2 - at.angle, at.sine), law(math.pi / 2 + at.angle, -at.sine)
-
-
-def _rule(x: Array, refinement: float = 1) -> _Rule:
-    rule = _RULES[x.dtype.name]
-    return rule._replace(nodes=round(rule.nodes * refinement))
-
-
-def parallel_density(x: Array, mu_r: Array, sigma_r: Array, sigma_theta: Array) -> Array:
-    """f∥ for arguments that all have the shape (point,)."""
-    size, mean = _folded(x, mu_r, sigma_r)
-    at = _nodes(size, mean, sigma_r, _rule(x), sigma_theta)
-    return 2 * (at.mass * wrapped_normal(*_mirrored(at), sigma_theta[None, None])).sum((0, 1))
-
-
-def perpendicular_density(y: Array, mu_r: Array, sigma_r: Array, sigma_theta: Array) -> Array:
-    """f⊥ for arguments that all have the shape (point,)."""
-    size, mean = _folded(y, mu_r, sigma_r)
-    at = _nodes(size, mean, sigma_r, _rule(y, 1.25), None)
-    ahead, behind = _both_sides(at, lambda *turn: wrapped_normal(*turn, sigma_theta[None, None]))
-    return (at.mass * (ahead + behind)).sum((0, 1))
-
-
-def parallel_distribution(x: Array, mu_r: Array, sigma_r: Array, sigma_theta: Array) -> Array:
-    """P(Δx∥ ≤ x) for arguments that all have the shape (point,)."""
-    size, mean = _folded(x, mu_r, sigma_r)
-    at = _nodes(size, mean, sigma_r, _rule(x, 2), None)
-    within = wrapped_normal_within(*_mirrored(at), at.sine, sigma_theta[None, None])
-    beyond = jnp.where(jnp.array([[[True], [False]]]), within, 1 - within)
-    return _from_tail(x, size * (at.mass * at.sinh * beyond).sum((0, 1)))
-
-
-def perpendicular_distribution(y: Array, mu_r: Array, sigma_r: Array, sigma_theta: Array) -> Array:
-    """P(Δy⊥ ≤ y) for arguments that all have the shape (point,)."""
-    size, mean = _folded(y, mu_r, sigma_r)
-    at = _nodes(size, mean, sigma_r, _rule(y, 2), None)
-    ahead, behind = _both_sides(
-        at, lambda turn, cos: wrapped_normal_within(turn, cos, at.cosine, sigma_theta[None, None])
-    )
-    return _from_tail(y, size * (at.mass * at.sinh * (behind - ahead)).sum((0, 1)) / 2)
+def _turns_across(at: _Nodes) -> list[tuple[Array, Array]]:
+    """The two turns that make the angle φ with the axis across the heading, and their cosines."""
+    return [(math.pi / 2 - at.angle, at.sine), (math.pi / 2 + at.angle, -at.sine)]
 
 
 def _from_tail(x: Array, tail: Array) -> Array:
     return jnp.clip(jnp.where(x < 0, tail, 1 - tail), 0, 1)
+
+
+def parallel_density(x: Array, mu_r: Array, sigma_r: Array, sigma_theta: Array) -> Array:
+    """f∥ for arguments that all have the shape (point,)."""
+    rays = _rays(x, mu_r, sigma_r, sigma_theta)
+    at = _nodes(rays, 1, along=True)
+    return 2 * _total(at.mass * wrapped_normal(*_turn(rays, at), rays.sigma_theta[None]))
+
+
+def perpendicular_density(y: Array, mu_r: Array, sigma_r: Array, sigma_theta: Array) -> Array:
+    """f⊥ for arguments that all have the shape (point,)."""
+    rays = _rays(y, mu_r, sigma_r, sigma_theta)
+    at = _nodes(rays, 1.25)
+    ahead, behind = (wrapped_normal(*turn, rays.sigma_theta[None]) for turn in _turns_across(at))
+    return _total(at.mass * (ahead + behind))
+
+
+def parallel_distribution(x: Array, mu_r: Array, sigma_r: Array, sigma_theta: Array) -> Array:
+    """P(Δx∥ ≤ x) for arguments that all have the shape (point,)."""
+    rays = _rays(x, mu_r, sigma_r, sigma_theta)
+    at = _nodes(rays, 2)
+    within = wrapped_normal_within(*_turn(rays, at), at.sine, rays.sigma_theta[None])
+    beyond = jnp.where(rays.side[None] > 0, within, 1 - within)
+    return _from_tail(x, _total(rays.size[None] * at.sinh * at.mass * beyond))
+
+
+def perpendicular_distribution(y: Array, mu_r: Array, sigma_r: Array, sigma_theta: Array) -> Array:
+    """P(Δy⊥ ≤ y) for arguments that all have the shape (point,)."""
+    rays = _rays(y, mu_r, sigma_r, sigma_theta)
+    at = _nodes(rays, 2)
+    ahead, behind = (
+        wrapped_normal_within(angle, cosine, at.cosine, rays.sigma_theta[None])
+        for angle, cosine in _turns_across(at)
+    )
+    return _from_tail(y, _total(rays.size[None] * at.sinh * at.mass * (behind - ahead)) / 2)

@@ -13,18 +13,20 @@ transition (state, state)
 A lane continues the one before it. A first scan finds the matrix that carries a message through
 each lane, a second passes messages from lane to lane, and then all lanes run side by side. No scan
 is longer than about the square root of the number of steps.
+
+Messages have the axes (..., state, sign, lane).
 """
 
 from collections.abc import Callable
-from functools import partial
+from functools import reduce
 from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-Reduce = Callable[..., Array]
-"""``jnp.sum`` for probabilities, ``jnp.max`` for the most likely path."""
+Add = Callable[[Array, Array], Array]
+"""``jnp.add`` for probabilities, ``jnp.maximum`` for the most likely path."""
 
 
 class Chain(NamedTuple):
@@ -34,103 +36,169 @@ class Chain(NamedTuple):
     transition: Array
 
 
-def _predict(message: Array, start: Array, chain: Chain, reduce: Reduce) -> Array:
-    """Move a message (state, sign, lane) on by one frame."""
-    moved = reduce(message[:, None] * chain.transition[:, :, None, None], axis=0)
-    fresh = chain.weight[:, None, None] * reduce(message, axis=0, keepdims=True)
-    return jnp.where(start[None, None], fresh, moved)
-
-
-def _advance(message: Array, emission: Array, start: Array, chain: Chain, reduce: Reduce) -> Array:
-    return reduce(_predict(message, start, chain, reduce)[:, :, None] * emission, axis=1)
-
-
-def _retreat(message: Array, emission: Array, start: Array, chain: Chain, reduce: Reduce) -> Array:
-    seen = reduce(emission * message[:, None], axis=2)
-    moved = reduce(chain.transition[:, :, None, None] * seen[None], axis=1)
-    # What follows a start does not depend on what came before it.
-    return jnp.where(start[None, None], 1, moved)
-
-
-def _normalised(message: Array) -> Array:
-    """Scale each lane to sum to 1."""
-    return message * (1 / message.sum(tuple(range(message.ndim - 1)), keepdims=True))
-
-
-def _at_lane_ends(chain: Chain, reduce: Reduce) -> tuple[Array, Array]:
+class Ends(NamedTuple):
     """The forward message that enters each lane, and the backward one that enters at its end."""
+
+    forward: Array
+    backward: Array
+
+
+def over(array: Array, *axes: int, add: Add = jnp.add) -> Array:
+    """Reduce short `axes`, keeping them. Unlike a sum, this fuses with the work around it."""
+    for axis in axes:
+        array = reduce(
+            add, (lax.index_in_dim(array, i, axis % array.ndim) for i in range(array.shape[axis]))
+        )
+    return array
+
+
+def _like(message: Array, array: Array) -> Array:
+    return jnp.expand_dims(array, tuple(range(message.ndim - array.ndim)))
+
+
+def _mix(matrix: Array, message: Array, add: Add) -> Array:
+    """Σⱼ matrix[j, k] · message[j], over states."""
+    terms = (
+        _like(message, row[:, None, None]) * message[..., j : j + 1, :, :]
+        for j, row in enumerate(matrix)
+    )
+    return reduce(add, terms)
+
+
+def _predict(message: Array, start: Array, chain: Chain, add: Add) -> Array:
+    """Move a forward message on by one frame."""
+    fresh = _like(message, chain.weight[:, None, None]) * over(message, -3, add=add)
+    return jnp.where(
+        _like(message, start[..., None, None, :]), fresh, _mix(chain.transition, message, add)
+    )
+
+
+def _emit(predicted: Array, emission: Array, add: Add) -> Array:
+    terms = predicted[..., None, :]
+    return over(terms * _like(terms, emission), -3, add=add)[..., 0, :, :]
+
+
+def _absorb(message: Array, emission: Array, add: Add) -> Array:
+    """Take a slot's own emission into the backward message that follows it."""
+    return over(emission * message[..., None, :, :], -2, add=add)[..., 0, :]
+
+
+def _advance(message: Array, emission: Array, start: Array, chain: Chain, add: Add) -> Array:
+    return _emit(_predict(message, start, chain, add), emission, add)
+
+
+def _shrink(message: Array) -> Array:
+    """What scales each lane of a message to sum to 1."""
+    return 1 / over(message, *range(message.ndim - 1))
+
+
+def lane_matrices(chain: Chain, add: Add = jnp.add) -> Array:
+    """What each lane does to a forward message, up to a factor: (hidden, hidden, lane)."""
     _, n_states, n_signs, _, n_lanes = chain.emission.shape
     size = n_states * n_signs
     identity = jnp.eye(size, dtype=chain.emission.dtype).reshape(size, n_states, n_signs, 1)
 
     def extend(rows: Array, slot: tuple[Array, Array]) -> tuple[Array, None]:
-        return _normalised(jax.vmap(lambda row: _advance(row, *slot, chain, reduce))(rows)), None
+        return _advance(rows, *slot, chain, add) * _shrink(rows), None
 
     rows = jnp.broadcast_to(identity, (size, n_states, n_signs, n_lanes))
-    through = lax.scan(extend, rows, (chain.emission, chain.start))[0].reshape(size, size, n_lanes)
+    rows = lax.scan(extend, rows, (chain.emission, chain.start))[0]
+    return (rows * _shrink(rows)).reshape(size, size, n_lanes)
+
+
+def link(matrices: Array, n_states: int, add: Add = jnp.add) -> Ends:
+    """Pass messages from lane to lane through `lane_matrices`."""
+    size, _, n_lanes = matrices.shape
     # Both directions share one scan: backward, the lanes are reversed and the matrices transposed.
-    matrices = jnp.stack([through, through.swapaxes(0, 1)[..., ::-1]], axis=-1)
+    both = jnp.stack([matrices, matrices.swapaxes(0, 1)[..., ::-1]], axis=-1)
 
     def cross(message: Array, matrix: Array) -> tuple[Array, Array]:
-        return _normalised(reduce(message[:, None] * matrix, axis=0)), message
+        crossed = over(message[:, None] * matrix, 0, add=add)[0]
+        return crossed * _shrink(crossed), message
 
-    flat = jnp.full((size, 2), 1 / size, through.dtype)
-    entering = lax.scan(cross, flat, jnp.moveaxis(matrices, 2, 0))[1]
-    shape = n_states, n_signs, n_lanes
-    return entering[:, :, 0].T.reshape(shape), entering[::-1, :, 1].T.reshape(shape)
+    flat = jnp.full((size, 2), 1 / size, matrices.dtype)
+    entering = lax.scan(cross, flat, jnp.moveaxis(both, 2, 0))[1]
+    shape = n_states, -1, n_lanes
+    return Ends(entering[:, :, 0].T.reshape(shape), entering[::-1, :, 1].T.reshape(shape))
 
 
-def messages(chain: Chain, reduce: Reduce = jnp.sum, linked: bool = True) -> tuple[Array, Array]:
-    """The forward message before each slot and the backward one after: (slot, state, sign, lane).
-
-    Without `linked`, every lane must begin with a start, and two scans are saved.
-    """
+def ends_of(chain: Chain, add: Add = jnp.add, linked: bool = True) -> Ends:
+    """The messages at the lanes' ends. Without `linked`, every lane must begin with a start."""
     if linked:
-        first, last = _at_lane_ends(chain, reduce)
-    else:
-        first = last = _normalised(jnp.ones_like(chain.emission[0, :, 0]))
-
-    def scan(step: Callable, entering: Array, reverse: bool) -> Array:
-        def body(message: Array, slot: tuple[Array, Array]) -> tuple[Array, Array]:
-            return _normalised(step(message, *slot, chain, reduce)), message
-
-        return lax.scan(body, entering, (chain.emission, chain.start), reverse=reverse)[1]
-
-    return scan(_advance, first, False), scan(_retreat, last, True)
+        return link(lane_matrices(chain, add), len(chain.weight), add)
+    flat = jnp.ones_like(chain.emission[0, :, 0])
+    return Ends(flat, flat)
 
 
-def _advance_all(chain: Chain, before: Array, reduce: Reduce = jnp.sum) -> Array:
-    return jax.vmap(partial(_advance, chain=chain, reduce=reduce))(
-        before, chain.emission, chain.start
-    )
+class _Passes(NamedTuple):
+    before: Array  # the forward message before each slot, summing to 1
+    gain: Array  # (slot, 1, 1, lane), the likelihood of each slot given those before it
+    after: Array  # the backward message after each slot, divided by the gain
 
 
-@partial(jax.custom_jvp, nondiff_argnums=(1,))
-def log_terms(chain: Chain, linked: bool = True) -> Array:
+def _passes(chain: Chain, ends: Ends, add: Add = jnp.add) -> _Passes:
+    def advance(message: Array, slot: tuple[Array, Array]) -> tuple[Array, Array]:
+        return _advance(message, *slot, chain, add) * _shrink(message), message
+
+    last, before = lax.scan(advance, ends.forward, (chain.emission, chain.start))
+    sums = over(before, 1, 2)
+    gain = jnp.concatenate([sums[1:], over(last, 0, 1)[None]])
+
+    def retreat(message: Array, slot: tuple[Array, Array, Array]) -> tuple[Array, Array]:
+        emission, start, shrink = slot
+        earlier = _mix(chain.transition.T, _absorb(message, emission, add), add) * shrink
+        # What follows a start does not depend on what came before it.
+        return jnp.where(start[None, None], 1, earlier), message
+
+    # Scaled so, the product of the two messages sums to 1 after every slot.
+    entering = ends.backward * over(last, 0, 1) * _shrink(last * ends.backward)
+    shrink = 1 / gain
+    after = lax.scan(retreat, entering, (chain.emission, chain.start, shrink), reverse=True)[1]
+    return _Passes(before * (1 / sums), gain, after * shrink)
+
+
+@jax.custom_jvp
+def log_terms(chain: Chain, ends: Ends) -> Array:
     """The log-likelihood of each slot given those before it: (slot, lane).
 
     Its derivative comes from the backward messages instead of differentiating through the scans.
-    It is the derivative of any sum in which all slots of a track have the same weight.
+    It is the derivative of any sum in which all slots of a track have the same weight, and
+    includes what passes through `ends`.
     """
-    return jnp.log(_advance_all(chain, messages(chain, linked=linked)[0]).sum((1, 2)))
+    return jnp.log(_passes(chain, ends).gain[:, 0, 0])
 
 
 @log_terms.defjvp
 def _log_terms_jvp(
-    linked: bool, primals: tuple[Chain], tangents: tuple[Chain]
+    primals: tuple[Chain, Ends], tangents: tuple[Chain, Ends]
 ) -> tuple[Array, Array]:
-    before, after = messages(primals[0], linked=linked)
-    joint, change = jax.jvp(lambda chain: _advance_all(chain, before), primals, tangents)
-    share = after * (1 / (joint * after).sum((1, 2), keepdims=True))
-    return jnp.log(joint.sum((1, 2))), (change * share).sum((1, 2))
+    # A track's likelihood is Σ before · transition · emission · after, at any one of its slots.
+    chain, change = primals[0], tangents[0]
+    before, gain, after = _passes(*primals)
+    ahead, seen = (
+        _predict(before, chain.start, chain, jnp.add),
+        _absorb(after, chain.emission, jnp.add),
+    )
+    start = chain.start[:, None, None]
+    moving, fresh = jnp.where(start, 0, seen), jnp.where(start, seen * over(before, 1), 0)
+    slope = (
+        (ahead[:, :, :, None] * after[:, :, None] * change.emission).sum((1, 2, 3))
+        + (before[:, :, None] * moving[:, None] * change.transition[None, :, :, None, None]).sum(
+            (1, 2, 3)
+        )
+        + (fresh * change.weight[None, :, None, None]).sum((1, 2))
+    )
+    return jnp.log(gain[:, 0, 0]), slope
 
 
 def predicted(chain: Chain) -> Array:
-    """The law of the state and the previous sign given earlier slots: (slot, state, sign, lane)."""
-    return jax.vmap(partial(_predict, chain=chain, reduce=jnp.sum))(messages(chain)[0], chain.start)
+    """The law of the state and previous sign given earlier slots: (slot, state, sign, lane)."""
+    return _predict(_passes(chain, ends_of(chain)).before, chain.start, chain, jnp.add)
 
 
 def most_likely_states(chain: Chain) -> Array:
     """The Viterbi path (slot, lane): at each slot, the state that the best path goes through."""
-    before, after = messages(chain, jnp.max)
-    return (_advance_all(chain, before, jnp.max) * after).max(2).argmax(1)
+    before, _, after = _passes(chain, ends_of(chain, jnp.maximum), jnp.maximum)
+    return (
+        (_advance(before, chain.emission, chain.start, chain, jnp.maximum) * after).max(2).argmax(1)
+    )

@@ -144,3 +144,17 @@ def test_a_stray_frame_number_restarts_the_chain_and_costs_no_memory():
     assert jm.log_likelihood(walk, stray) == pytest.approx(
         jm.log_likelihood(walk, repeated([0, 1], points[:2], 2))
     )
+
+
+@pytest.mark.parametrize("heading", ["displacement", "polarity"])
+def test_blocks_on_a_cpu_agree_with_the_layout_for_an_accelerator(monkeypatch, heading):
+    walk = jm.Walk(**VALUES, **CHAINS["markov"], heading=heading)
+    tracks, space, found = jm.simulate(walk, 3, 20_000), Space.of(walk), {}
+    for backend in ("cpu", "gpu"):
+        monkeypatch.setattr(jax, "default_backend", lambda name=backend: name)
+        lanes = pack(tracks, observe(tracks))[0].weighted(np.array([1.0, 0, 2]))
+        both = jax.jit(jax.value_and_grad(lambda z, on: total_log_likelihood(space.walk(z), on)))
+        with jax.enable_x64():
+            found[lanes.kind.shape] = np.hstack(both(space.coordinates(walk), lanes))
+    blocked, whole = found.values()
+    np.testing.assert_allclose(blocked, whole, rtol=1e-9)
