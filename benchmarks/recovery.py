@@ -52,9 +52,8 @@ def seeds():
         tracks = jm.read_tracks(data_folder() / f"{name}.csv")
         for n in (2, 3):
             found = np.array([jm.fit(tracks, n, seed=seed).log_likelihood for seed in range(10)])
-            print(
-                f"{name}, {n} states: {(found > found.max() - 0.1).sum()} of 10 seeds reach {found.max():.2f}"
-            )
+            reached = (found > found.max() - 0.1).sum()
+            print(f"{name}, {n} states: {reached} of 10 seeds reach {found.max():.2f}")
 
 
 if __name__ == "__main__":

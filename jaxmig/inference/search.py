@@ -16,6 +16,9 @@ from jaxmig.inference.space import Box, Space
 Objective = Callable[[Space, Array, Any], Array]
 """A module-level kernel ``objective(space, coordinates, data)`` of order one, to be minimised."""
 
+Vary = Callable[[Any, Any], Any]
+"""A module-level kernel ``vary(data, variation)`` that gives one start data of its own."""
+
 _ROUND = 8  # starts refined before asking whether the best optimum has been confirmed
 _TRACE_POINTS = 50
 
@@ -73,9 +76,11 @@ def _anneal_one(
 
 
 def _refine_one(
-    objective: Objective, space: Space, item: tuple[Array, Array], data: Any, box: Box
+    objective: Objective, space: Space, vary: Vary | None, item: tuple, data: Any
 ) -> Refined:
-    return refine(lambda z: objective(space, z, data), *item, box)
+    start, inverse_hessian, box, variation = item
+    own = data if vary is None else vary(data, variation)
+    return refine(lambda z: objective(space, z, own), start, inverse_hessian, box)
 
 
 def refine_starts(
@@ -83,16 +88,25 @@ def refine_starts(
     starts: np.ndarray,
     inverse_hessians: np.ndarray | None = None,
     progress: bool = False,
+    *,
+    vary: Vary | None = None,
+    variations: Any = None,
 ) -> Refined:
-    """Refine each of `starts` (start, size). The result's arrays have that first axis."""
+    """Refine each of `starts` (start, size). The result's arrays have that first axis.
+
+    The problem's bounds and `inverse_hessians` may have it too, or be shared. With `vary`, each
+    start sees ``vary(problem.data, its row of variations)``: `Lanes.weighted` and rows of track
+    weights make a bootstrap or folds.
+    """
     if inverse_hessians is None:
         inverse_hessians = np.array([np.diag(problem.space.inverse_information(z)) for z in starts])
+    inverse_hessians = np.broadcast_to(inverse_hessians, (*starts.shape, starts.shape[1]))
+    box = Box(*(np.broadcast_to(bound, starts.shape) for bound in problem.box))
     return run_batch(
         _refine_one,
-        (starts, inverse_hessians),
+        (starts, inverse_hessians, box, variations),
         problem.data,
-        problem.box,
-        static=(problem.objective, problem.space),
+        static=(problem.objective, problem.space, vary),
         item_size=problem.size,
         description="Refining",
         progress=progress,

@@ -9,7 +9,6 @@ import math
 from typing import Any, NamedTuple
 
 import numpy as np
-from jax import lax
 
 from jaxmig.batch import bucket, on_cpu
 from jaxmig.tracks import Tracks
@@ -44,12 +43,6 @@ class Lanes(NamedTuple):
     def weighted(self, track_weight: Any) -> "Lanes":
         """Count each track as often as `track_weight` (track,) says: a bootstrap, fold or group."""
         return self._replace(weight=self.weight * track_weight[self.track])
-
-    def block(self, first: Any, n_lanes: int) -> "Lanes":
-        """`n_lanes` lanes from the `first`, which may be traced."""
-        return Lanes(
-            *(lax.dynamic_slice_in_dim(a, first, n_lanes, 1) if a.ndim else a for a in self)
-        )
 
     def n_steps(self) -> Any:
         """The weighted number of steps."""

@@ -5,8 +5,8 @@ Every function is a pure kernel. The walk's lengths are in the unit of the lanes
 
 import math
 from collections.abc import Callable
-from functools import reduce
-from typing import NamedTuple
+from functools import partial, reduce
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -20,7 +20,7 @@ from jaxmig.walk.recursion import Chain, Ends, over
 
 # A mislinked step has any direction, and a half-Cauchy length of this many median steps.
 _OUTLIER_SCALE = 10.0
-_BLOCK = 128  # lanes that fit in a CPU's cache together
+_BLOCK = 256  # lanes that fit in a CPU's cache together
 
 
 class Emission(NamedTuple):
@@ -109,35 +109,59 @@ def _log_terms(walk: Walk, chain: Chain, ends: Ends | None = None, linked: bool 
     return jnp.log(over(chain.emission[:, :, 0, 0] * chain.weight[None, :, None], 1)[:, 0])
 
 
-def _slot_terms(walk: Walk, lanes: Lanes, track_scale: Array | None, linked: bool) -> Array:
+def _slot_terms(
+    walk: Walk, track_scale: Array | None, lanes: Lanes, ends: Ends | None, linked: bool = True
+) -> Array:
     """The weighted log-likelihood of each slot: (slot, lane)."""
+    parts = emission(walk, lanes, track_scale)
+    terms = _log_terms(walk, _chain(walk, lanes, parts), ends, linked)
+    return lanes.weight * (terms + parts.offset)
 
-    def terms(lanes: Lanes, ends: Ends | None = None) -> Array:
-        parts = emission(walk, lanes, track_scale)
-        return lanes.weight * (
-            _log_terms(walk, _chain(walk, lanes, parts), ends, linked) + parts.offset
+
+@jax.custom_jvp
+def _block_total(walk: Walk, track_scale: Array | None, block: Lanes, ends: Ends | None) -> Array:
+    return _slot_terms(walk, track_scale, block, ends).sum()
+
+
+@_block_total.defjvp
+def _block_total_jvp(primals: tuple, tangents: tuple) -> tuple[Array, Array]:
+    # Taking the gradient while the block is in the cache leaves nothing else to store.
+    value, gradient = jax.value_and_grad(_block_total.fun, (0, 1))(*primals)
+    products = jax.tree.map(lambda slope, change: (slope * change).sum(), gradient, tangents[:2])
+    return value, jax.tree.reduce(jnp.add, products)
+
+
+def _needs_blocks(lanes: Lanes) -> bool:
+    return on_cpu() and lanes.kind.shape[1] > 2 * _BLOCK
+
+
+def _map_blocks(function: Callable[..., Array], lanes: Lanes, *others: Any) -> Array:
+    """Stack `function` of each block of `lanes`, and of `others`, whose last axis is the lane."""
+
+    def block(first: Array | int) -> tuple:
+        return jax.tree.map(
+            lambda a: lax.dynamic_slice_in_dim(a, first, _BLOCK, -1) if a.ndim else a,
+            (lanes, *others),
         )
 
-    n_lanes = lanes.kind.shape[1]
-    if n_lanes <= 4 * _BLOCK or not on_cpu():
-        return terms(lanes)
+    # Carrying the block makes XLA copy it. A slice fused into the kernels would not be vectorised.
+    following = jnp.arange(0, lanes.kind.shape[1], _BLOCK) + _BLOCK
+    return lax.scan(lambda now, first: (block(first), function(*now)), block(0), following)[1]
 
-    # Recomputing a block in the cache is several times faster than storing all of them.
-    def by_block(function: Callable[[Array], Array]) -> Array:
-        blocks = lax.map(jax.checkpoint(function), jnp.arange(0, n_lanes, _BLOCK))
-        return jnp.moveaxis(blocks, 0, -2).reshape(*blocks.shape[1:-1], n_lanes)
 
-    def matrices(first: Array) -> Array:
-        block = lanes.block(first, _BLOCK)
+def _joined(blocks: Array) -> Array:
+    return jnp.moveaxis(blocks, 0, -2).reshape(*blocks.shape[1:-1], -1)
+
+
+def _ends_by_block(walk: Walk, track_scale: Array | None, lanes: Lanes) -> Ends | None:
+    walk, track_scale = lax.stop_gradient((walk, track_scale))  # `log_terms` accounts for the ends
+
+    def matrices(block: Lanes) -> Array:
         return recursion.lane_matrices(_chain(walk, block, emission(walk, block, track_scale)))
 
-    ends = recursion.link(by_block(matrices), walk.n_states) if _has_memory(walk) else None
-
-    def block_terms(first: Array) -> Array:
-        own_ends = jax.tree.map(lambda end: lax.dynamic_slice_in_dim(end, first, _BLOCK, 2), ends)
-        return terms(lanes.block(first, _BLOCK), own_ends)
-
-    return by_block(block_terms)
+    if not _has_memory(walk):
+        return None
+    return recursion.link(_joined(_map_blocks(matrices, lanes)), walk.n_states)
 
 
 def total_log_likelihood(
@@ -147,14 +171,22 @@ def total_log_likelihood(
 
     `track_scale` is as in `emission`. Without `linked`, every lane must begin with a start.
     """
-    return _slot_terms(walk, lanes, track_scale, linked).sum()
+    if not _needs_blocks(lanes):
+        return _slot_terms(walk, track_scale, lanes, None, linked).sum()
+    ends = _ends_by_block(walk, track_scale, lanes)
+    return _map_blocks(partial(_block_total, walk, track_scale), lanes, ends).sum()
 
 
 def track_log_likelihood(
     walk: Walk, lanes: Lanes, n_tracks: int, track_scale: Array | None = None
 ) -> Array:
     """The weighted log-likelihood of each track, filled up with zeros to (n_tracks,)."""
-    terms = _slot_terms(walk, lanes, track_scale, True)
+    of = partial(_slot_terms, walk, track_scale)
+    if _needs_blocks(lanes):
+        ends = _ends_by_block(walk, track_scale, lanes)
+        terms = _joined(_map_blocks(jax.checkpoint(of), lanes, ends))
+    else:
+        terms = of(lanes, None)
     return jax.ops.segment_sum(terms.ravel(), lanes.track.ravel(), n_tracks)
 
 

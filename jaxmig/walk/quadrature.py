@@ -81,7 +81,8 @@ def _rays(x: Array, mu_r: Array, sigma_r: Array, sigma_theta: Array) -> _Rays:
     far = 1e3 * sigma_r + jnp.abs(mu_r)  # nothing reaches here; keeps ±inf from giving NaN
     size, toward = jnp.clip(jnp.abs(x), _SMALLEST * sigma_r, far), jnp.where(x < 0, -mu_r, mu_r)
     pairs = (size, size), (toward, -toward), (sigma_r, sigma_r), (sigma_theta, sigma_theta)
-    return _Rays(*map(jnp.concatenate, pairs), jnp.asarray(np.repeat([1, -1], len(x)), x.dtype))
+    side = jnp.asarray(np.repeat([1, -1], len(x)), x.dtype)
+    return _Rays._make([*map(jnp.concatenate, pairs), side])
 
 
 def _nodes(rays: _Rays, refinement: float, along: bool = False) -> _Nodes:
