@@ -1,15 +1,36 @@
 """The arguments of every subcommand that fits a walk."""
 
 import argparse
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+import jaxmig as jm
+from jaxmig.errors import InputError
+
+if TYPE_CHECKING:
+    from jaxmig.inference.mle import Fit
+    from jaxmig.tracks import Tracks
 
 _LIKELIHOOD_OPTIONS = ("switching", "heading", "law", "resolution", "outlier_rate")
 
 
-def add_model_arguments(parser: argparse.ArgumentParser) -> None:
-    """Add the options of `jaxmig.fit`."""
+def _states(text: str) -> int | str:
+    try:
+        return text if text == "auto" else int(text)
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"give a whole number or auto, not {text!r}") from None
+
+
+def add_model_arguments(parser: argparse.ArgumentParser, states: int | str = 2) -> None:
+    """Add the options of `jaxmig.fit`, with `states` as the default of ``--states``."""
     add = parser.add_argument_group("the model").add_argument
-    add("--states", type=int, default=2, metavar="K", help="number of states (default: 2)")
+    add(
+        "--states",
+        type=_states,
+        default=states,
+        metavar="K",
+        help=f"number of states, or auto to let held-out cells choose (default: {states})",
+    )
+    add("--max-states", type=int, metavar="K", help="the most that auto tries (default: 4)")
     add(
         "--switching",
         choices=["markov", "independent", "never"],
@@ -38,5 +59,26 @@ def likelihood_options(args: argparse.Namespace) -> dict[str, Any]:
 
 
 def model_options(args: argparse.Namespace) -> dict[str, Any]:
-    """The keyword arguments of `jaxmig.fit`."""
+    """The keyword arguments of `jaxmig.fit`, for work that needs the number of states given."""
+    if args.states == "auto":
+        raise InputError(
+            "--states auto needs one likelihood fit of one set of tracks; "
+            "give a number here, such as the one that `jaxmig select` chooses"
+        )
+    if args.max_states is not None:
+        raise InputError("--max-states needs --states auto")
     return {"n_states": args.states} | given(args, "seed", "chains") | likelihood_options(args)
+
+
+def selection_options(args: argparse.Namespace) -> dict[str, Any]:
+    """The keyword arguments of `jaxmig.select_states`."""
+    return given(args, "max_states", "seed", "chains") | likelihood_options(args)
+
+
+def fit_from(args: argparse.Namespace, tracks: "Tracks") -> "Fit":
+    """The likelihood fit that `args` ask for. Under ``--states auto`` it prints the choice."""
+    if args.states != "auto":
+        return jm.fit(tracks, **model_options(args))
+    selection = jm.select_states(tracks, **selection_options(args))
+    print(f"{selection}\n")
+    return selection.fit
