@@ -2,23 +2,28 @@
 
 An accelerator takes the items as a ``vmap`` batch. On a CPU that is slower: the batch falls out of
 the cache, waits for its slowest item, and XLA leaves cores idle. There the same kernel takes a few
-items at a time, from one thread per core.
+items at a time, from one thread per core. Several local devices each take a share of every chunk.
 """
 
 import os
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import partial
 from threading import Lock
 from typing import Any
 
 import jax
 import numpy as np
+from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from jaxmig.progress import progress_bar
 
-# Array elements in flight on an accelerator, summed over the items of a chunk.
-_DEVICE_ELEMENTS = 2**24
+DEFAULT_GIGABYTES = 2.0
+_budget = ContextVar("gigabytes", default=DEFAULT_GIGABYTES)
+# A kernel keeps about sixteen float64 arrays of the size of its largest.
+_BYTES_PER_ELEMENT = 128
 
 
 def bucket(n: int) -> int:
@@ -40,13 +45,41 @@ def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
+def map_items(function: Callable, items: Any) -> Any:
+    """Inside a kernel, apply `function` along the first axis of `items`, as suits the device."""
+    return jax.lax.map(function, items) if on_cpu() else jax.vmap(function)(items)
+
+
+def _mesh() -> Mesh | None:
+    """The local devices, if there are several and this thread has not chosen one."""
+    if jax.config.values["jax_default_device"] is not None or jax.local_device_count() == 1:
+        return None
+    return Mesh(np.array(jax.local_devices()), ("item",))
+
+
 # XLA leaves 512-bit registers unused unless asked. Other hardware ignores the preference.
 @partial(jax.jit, static_argnums=(0, 1, 2), compiler_options={"xla_cpu_prefer_vector_width": 512})
-def _run_chunk(kernel: Callable, static: tuple, together: bool, items: Any, shared: tuple) -> Any:
-    def one(item: Any) -> Any:
-        return kernel(*static, item, *shared)
+def _run_chunk(kernel: Callable, static: tuple, mesh: Mesh | None, items: Any, shared: Any) -> Any:
+    def own_share(items: Any, shared: Any) -> Any:
+        return map_items(lambda item: kernel(*static, item, *shared), items)
 
-    return jax.vmap(one)(items) if together else jax.lax.map(one, items)
+    if mesh is None:
+        return own_share(items, shared)
+    # Each device runs its own loops, so none waits for another's slowest item.
+    split, whole = PartitionSpec("item"), PartitionSpec()
+    return jax.shard_map(
+        own_share, mesh=mesh, in_specs=(split, whole), out_specs=split, check_vma=False
+    )(items, shared)
+
+
+@contextmanager
+def memory_budget(gigabytes: float) -> Iterator[None]:
+    """Size this thread's chunks to about so much working memory on each device."""
+    token = _budget.set(gigabytes)
+    try:
+        yield
+    finally:
+        _budget.reset(token)
 
 
 def run_batch(
@@ -73,7 +106,7 @@ def run_batch(
     static
         Hashable arguments that the kernel is compiled for.
     item_size
-        About how many elements the kernel's largest array has. It sets the chunk on an accelerator.
+        About how many elements the kernel's largest array has. See `memory_budget`.
     cpu_chunk
         Items per call on a CPU. Raise it until a call takes a millisecond.
     description, progress
@@ -81,8 +114,14 @@ def run_batch(
     """
     n = len(jax.tree.leaves(items)[0])
     device = jax.config.values["jax_default_device"]  # per thread, like the 64-bit setting
-    together = not on_cpu()
-    width = min(bucket(n), max(1, _DEVICE_ELEMENTS // item_size)) if together else cpu_chunk
+    mesh = _mesh()
+    n_devices = 1 if mesh is None else mesh.size
+    at_once = max(1, int(_budget.get() * 1e9 / (_BYTES_PER_ELEMENT * item_size)))
+    if on_cpu():
+        width, threads = cpu_chunk * n_devices, min(at_once, max(1, cores() // n_devices))
+    else:
+        width, threads = min(bucket(-(-n // n_devices)), at_once) * n_devices, 1
+    everywhere = None if mesh is None else NamedSharding(mesh, PartitionSpec())
     on_device: list[tuple] = []
     first_call = Lock()
 
@@ -90,16 +129,16 @@ def run_batch(
         rows = np.minimum(np.arange(first, first + width), n - 1)
         chunk = jax.tree.map(lambda leaf: leaf[rows], items)
         with jax.enable_x64(), jax.default_device(device):
-            call = partial(_run_chunk, kernel, static, together, chunk)
+            call = partial(_run_chunk, kernel, static, mesh, chunk)
             result = None
             with first_call:  # the other threads wait here instead of compiling it again
                 if not on_device:
-                    on_device.append(jax.device_put(shared))
+                    on_device.append(jax.device_put(shared, everywhere))
                     result = call(on_device[0])
             result = call(on_device[0]) if result is None else result
             return jax.tree.map(lambda leaf: np.asarray(leaf)[: n - first], result)
 
-    pool = ThreadPoolExecutor(1 if together else cores())
+    pool = ThreadPoolExecutor(threads)
     results = []
     try:
         with progress_bar(n, description, progress) as bar:
