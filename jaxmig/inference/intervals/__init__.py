@@ -1,0 +1,1 @@
+"""How sure a fit is: intervals, profiles, the bootstrap, and comparisons of conditions."""
