@@ -6,11 +6,13 @@ items at a time, from one thread per core. Several local devices each take a sha
 """
 
 import os
+from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import partial
+from operator import itemgetter
 from threading import Lock
 from typing import Any
 
@@ -148,3 +150,17 @@ def run_batch(
     finally:
         pool.shutdown(cancel_futures=True)
     return jax.tree.map(lambda *leaves: np.concatenate(leaves), *results)
+
+
+def run_ragged(kernel: Callable, items: list[Any], *shared: Any, **options: Any) -> list[Any]:
+    """`run_batch` for a list of pytrees of different shapes: those of one shape run together."""
+    by_shape = defaultdict(list)
+    for i, item in enumerate(items):
+        by_shape[tuple(np.shape(leaf) for leaf in jax.tree.leaves(item))].append(i)
+    results = [None] * len(items)
+    for members in by_shape.values():
+        stacked = jax.tree.map(lambda *leaves: np.stack(leaves), *(items[i] for i in members))
+        found = run_batch(kernel, stacked, *shared, **options)
+        for row, i in enumerate(members):
+            results[i] = jax.tree.map(itemgetter(row), found)
+    return results

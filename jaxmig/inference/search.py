@@ -1,13 +1,14 @@
 """The global search of every estimator: anneal many chains, then refine the best distinct ones."""
 
 from collections.abc import Callable
+from functools import cache
 from typing import Any, NamedTuple
 
 import jax
 import numpy as np
 from jax import Array
 
-from jaxmig.batch import run_batch
+from jaxmig.batch import map_items, run_batch, run_ragged
 from jaxmig.errors import InputError
 from jaxmig.inference.anneal import Annealed, Noise, anneal, draw_noise
 from jaxmig.inference.refine import Refined, refine
@@ -69,18 +70,99 @@ class Search(NamedTuple):
     trace: np.ndarray
 
 
-def _anneal_one(
-    objective: Objective, space: Space, item: tuple[Array, Noise], data: Any, box: Box
-) -> Annealed:
-    return anneal(lambda z: objective(space, z, data), item[0], box, item[1])
+class Task(NamedTuple):
+    """One search for the lowest minimum of `exact`.
+
+    Attributes
+    ----------
+    rough
+        A cheap float32 stand-in for `exact`, to anneal on.
+    lengths
+        Positive step lengths in median steps, which place the starts.
+    same
+        Optima whose values differ by less than this are one optimum.
+    excerpt
+        A part of large data. Starts are refined on it, and only its few best optima on all.
+    """
+
+    rough: Problem
+    exact: Problem
+    lengths: np.ndarray
+    schedule: Schedule
+    rng: np.random.Generator
+    same: float
+    excerpt: Problem | None = None
 
 
-def _refine_one(
-    objective: Objective, space: Space, vary: Vary | None, item: tuple, data: Any
-) -> Refined:
-    start, inverse_hessian, box, variation = item
-    own = data if vary is None else vary(data, variation)
-    return refine(lambda z: objective(space, z, own), start, inverse_hessian, box)
+class Found(NamedTuple):
+    """The lowest minimum that a search found, and its record."""
+
+    position: np.ndarray
+    value: float
+    search: Search
+
+    def checked(self) -> "Found":
+        if not np.isfinite(self.value):
+            raise InputError("no start gave a finite fit; check the step law and the tracks")
+        return self
+
+
+def _anneal_one(objective: Objective, space: Space, item: tuple, data: Any) -> Annealed:
+    return anneal(lambda z: objective(space, z, data), *item)
+
+
+@cache
+def _refiner(vary: Vary | None) -> Callable:
+    """The same function for the same `vary`, so that its compiled form is found again."""
+
+    def kernel(objective: Objective, space: Space, item: tuple, data: Any) -> Refined:
+        start, inverse_hessian, box, variation = item
+        own = data if vary is None else vary(data, variation)
+        return refine(lambda z: objective(space, z, own), start, inverse_hessian, box)
+
+    return kernel
+
+
+def _all_items(kernel: Callable, objective: Objective, space: Space, own: tuple) -> Any:
+    items, data = own
+    return map_items(lambda item: kernel(objective, space, item, data), items)
+
+
+def _run(
+    kernel: Callable, work: list[tuple[Problem, Any]], many: bool, label: str, progress: bool
+) -> list[Any]:
+    """Run `kernel` on each problem's items. For `many` problems, they are what is batched."""
+    if many:
+        first, n_items = work[0][0], len(work[0][1][0])
+        own = [(items, problem.data) for problem, items in work]
+        size = n_items * max(problem.size for problem, _ in work)
+        static = kernel, first.objective, first.space
+        return run_ragged(_all_items, own, static=static, item_size=size)
+    return [
+        run_batch(
+            kernel,
+            items,
+            problem.data,
+            static=(problem.objective, problem.space),
+            item_size=problem.size,
+            description=label,
+            progress=progress,
+        )
+        for problem, items in work
+    ]
+
+
+def _each_start(box: Box, starts: np.ndarray) -> Box:
+    return Box(*(np.broadcast_to(bound.astype(starts.dtype), starts.shape) for bound in box))
+
+
+def _to_refine(
+    problem: Problem, starts: np.ndarray, inverse_hessians: Any = None, variations: Any = None
+) -> tuple:
+    if inverse_hessians is None:
+        inverse_hessians = np.array([np.diag(problem.space.inverse_information(z)) for z in starts])
+    inverse_hessians = np.broadcast_to(inverse_hessians, (*starts.shape, starts.shape[1]))
+    return starts, inverse_hessians, _each_start(problem.box, starts), variations
 
 
 def refine_starts(
@@ -98,42 +180,15 @@ def refine_starts(
     start sees ``vary(problem.data, its row of variations)``: `Lanes.weighted` and rows of track
     weights make a bootstrap or folds.
     """
-    if inverse_hessians is None:
-        inverse_hessians = np.array([np.diag(problem.space.inverse_information(z)) for z in starts])
-    inverse_hessians = np.broadcast_to(inverse_hessians, (*starts.shape, starts.shape[1]))
-    box = Box(*(np.broadcast_to(bound, starts.shape) for bound in problem.box))
-    return run_batch(
-        _refine_one,
-        (starts, inverse_hessians, box, variations),
-        problem.data,
-        static=(problem.objective, problem.space, vary),
-        item_size=problem.size,
-        description="Refining",
-        progress=progress,
-    )
+    items = _to_refine(problem, starts, inverse_hessians, variations)
+    return _run(_refiner(vary), [(problem, items)], False, "Refining", progress)[0]
 
 
-def _anneal_starts(
-    problem: Problem,
-    lengths: np.ndarray,
-    schedule: Schedule,
-    rng: np.random.Generator,
-    progress: bool,
-) -> Annealed:
-    starts = np.clip(problem.space.random_starts(rng, lengths, schedule.chains), *problem.box)
-    noise = draw_noise(
-        rng, schedule.chains, schedule.iterations, problem.space.size, schedule.hot, schedule.cold
-    )
-    return run_batch(
-        _anneal_one,
-        (starts.astype(np.float32), noise),
-        problem.data,
-        Box(*(bound.astype(np.float32) for bound in problem.box)),
-        static=(problem.objective, problem.space),
-        item_size=problem.size,
-        description="Annealing",
-        progress=progress,
-    )
+def _to_anneal(task: Task) -> tuple[np.ndarray, Box, Noise]:
+    (_, space, _, box, _), (chains, iterations, hot, cold, _) = task.rough, task.schedule
+    starts = np.clip(space.random_starts(task.rng, task.lengths, chains), *box).astype(np.float32)
+    noise = draw_noise(task.rng, chains, iterations, space.size, hot, cold)
+    return starts, _each_start(box, starts), noise
 
 
 def _best_distinct_first(space: Space, annealed: Annealed) -> np.ndarray:
@@ -147,15 +202,57 @@ def _best_distinct_first(space: Space, annealed: Annealed) -> np.ndarray:
 
 
 def _refine_until_confirmed(
-    problem: Problem, starts: np.ndarray, confirmations: int, same: float, progress: bool
-) -> Refined:
-    rounds = []
-    for first in range(0, len(starts), _ROUND):
-        rounds.append(refine_starts(problem, starts[first : first + _ROUND], progress=progress))
-        found = jax.tree.map(lambda *parts: np.concatenate(parts), *rounds)
-        if (found.value <= found.value.min() + same).sum() >= confirmations:
+    tasks: list[Task], starts: list[np.ndarray], many: bool, progress: bool
+) -> list[Refined]:
+    rounds: list[list[Refined]] = [[] for _ in tasks]
+    problems, unsure = [task.excerpt or task.exact for task in tasks], list(range(len(tasks)))
+
+    def confirmed(i: int) -> bool:
+        values = np.concatenate([each.value for each in rounds[i]])
+        return (values <= values.min() + tasks[i].same).sum() >= tasks[i].schedule.confirmations
+
+    for first in range(0, len(starts[0]), _ROUND):
+        chosen = slice(first, first + _ROUND)
+        work = [(problems[i], _to_refine(problems[i], starts[i][chosen])) for i in unsure]
+        for i, found in zip(
+            unsure, _run(_refiner(None), work, many, "Refining", progress), strict=True
+        ):
+            rounds[i].append(found)
+        if not (unsure := [i for i in unsure if not confirmed(i)]):
             break
-    return found
+    return [jax.tree.map(lambda *parts: np.concatenate(parts), *each) for each in rounds]
+
+
+def _conclude(task: Task, annealed: Annealed, found: Refined, progress: bool) -> Found:
+    n_starts, arrivals = len(found.value), np.ones(len(found.value), int)
+    if task.excerpt is not None:
+        order = np.argsort(found.value)
+        firsts = np.flatnonzero(np.diff(found.value[order], prepend=-np.inf) > task.same)
+        # An optimum that trails by this much per step will not lead on all the data.
+        rivals = np.flatnonzero(found.value[order[firsts]] <= found.value.min() + 0.02)[:4]
+        arrivals, chosen = np.diff(firsts, append=n_starts)[rivals], order[firsts[rivals]]
+        found = refine_starts(
+            task.exact, found.position[chosen], found.inverse_hessian[chosen], progress
+        )
+    best, (chains, iterations) = found.value.argmin(), annealed.trace.shape
+    n_best = int(arrivals[found.value <= found.value[best] + task.same].sum())
+    points = np.linspace(0, iterations - 1, _TRACE_POINTS).round().astype(int)
+    trace = np.nan_to_num(annealed.trace[:, points]).astype(float).round(7)
+    how = Search(bool(found.converged[best]), chains, iterations, n_starts, n_best, trace)
+    return Found(found.position[best], float(found.value[best]), how)
+
+
+def _search(tasks: list[Task], many: bool, progress: bool) -> list[Found]:
+    work = [(task.rough, _to_anneal(task)) for task in tasks]
+    annealed = _run(_anneal_one, work, many, "Annealing", progress)
+    starts = [_best_distinct_first(tasks[0].exact.space, each) for each in annealed]
+    refined = _refine_until_confirmed(tasks, starts, many, progress)
+    return [_conclude(*own, progress) for own in zip(tasks, annealed, refined, strict=True)]
+
+
+def search_all(tasks: list[Task]) -> list[Found]:
+    """Search for each of `tasks` as `search` would, in batches. Only their data may differ."""
+    return _search(tasks, True, False) if tasks else []
 
 
 def search(
@@ -167,41 +264,6 @@ def search(
     same: float,
     progress: bool,
     excerpt: Problem | None = None,
-) -> tuple[np.ndarray, float, Search]:
-    """Return the coordinates and value of the lowest minimum found of `exact`, and the record.
-
-    Parameters
-    ----------
-    rough
-        A cheap float32 stand-in for `exact`, to anneal on.
-    lengths
-        Positive step lengths in median steps, which place the starts.
-    same
-        Optima whose values differ by less than this are one optimum.
-    excerpt
-        A part of large data. Starts are refined on it, and only its few best optima on all.
-    """
-    annealed = _anneal_starts(rough, lengths, schedule, rng, progress)
-    starts = _best_distinct_first(exact.space, annealed)
-    found = _refine_until_confirmed(
-        excerpt or exact, starts, schedule.confirmations, same, progress
-    )
-    n_starts, arrivals = len(found.value), np.ones(len(found.value), int)
-    if excerpt is not None:
-        order = np.argsort(found.value)
-        firsts = np.flatnonzero(np.diff(found.value[order], prepend=-np.inf) > same)
-        # An optimum that trails by this much per step will not lead on all the data.
-        rivals = np.flatnonzero(found.value[order[firsts]] <= found.value.min() + 0.02)[:4]
-        arrivals, chosen = np.diff(firsts, append=n_starts)[rivals], order[firsts[rivals]]
-        found = refine_starts(
-            exact, found.position[chosen], found.inverse_hessian[chosen], progress
-        )
-    best = found.value.argmin()
-    if not np.isfinite(found.value[best]):
-        raise InputError("no start gave a finite fit; check the step law and the tracks")
-    n_best = int(arrivals[found.value <= found.value[best] + same].sum())
-    points = np.linspace(0, schedule.iterations - 1, _TRACE_POINTS).round().astype(int)
-    trace = np.nan_to_num(annealed.trace[:, points]).astype(float).round(7)
-    converged = bool(found.converged[best])
-    how = Search(converged, schedule.chains, schedule.iterations, n_starts, n_best, trace)
-    return found.position[best], float(found.value[best]), how
+) -> Found:
+    task = Task(rough, exact, lengths, schedule, rng, same, excerpt)
+    return _search([task], False, progress)[0].checked()
