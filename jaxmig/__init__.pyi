@@ -6,6 +6,17 @@ from .inference.histogram import fit_histogram as fit_histogram
 from .inference.mle import Fit as Fit
 from .inference.mle import fit as fit
 from .inference.mle import log_likelihood as log_likelihood
+from .inference.selection.envelopes import Envelopes as Envelopes
+from .inference.selection.envelopes import envelopes as envelopes
+from .inference.selection.models import ModelComparison as ModelComparison
+from .inference.selection.models import compare_models as compare_models
+from .inference.selection.residuals import Residuals as Residuals
+from .inference.selection.residuals import residuals as residuals
+from .inference.selection.states import Selection as Selection
+from .inference.selection.states import select_states as select_states
+from .inference.selection.switching import SwitchingComparison as SwitchingComparison
+from .inference.selection.switching import compare_switching as compare_switching
+from .inference.selection.switching import occupancy as occupancy
 from .loading import load as load
 from .signal.association import Association as Association
 from .signal.association import state_association as state_association

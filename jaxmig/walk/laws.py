@@ -2,10 +2,12 @@
 
 import math
 from abc import ABC, abstractmethod
-from typing import ClassVar
+from functools import partial
+from typing import Any, ClassVar
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 from jax.scipy import special
 
@@ -15,6 +17,18 @@ from jaxmig.walk.parameters import Parameter, TurnSpread
 
 Values = dict[str, Array]
 _LAWS: dict[str, type["StepLaw"]] = {}
+# Arguments and attributes of `Walk`, and columns of its summary.
+_TAKEN = {
+    "weight",
+    "transition",
+    "switching",
+    "heading",
+    "law",
+    "values",
+    "speed",
+    "persistence",
+    "dwell_time",
+}
 
 
 class StepLaw(ABC):
@@ -166,12 +180,51 @@ def _von_mises(key: Array, kappa: Array) -> Array:
     return jax.lax.while_loop(lambda carry: jnp.isinf(carry[1]).any(), attempt, (key, waiting))[1]
 
 
-def find_law(law: str | StepLaw) -> StepLaw:
+def find_law(law: str | StepLaw | type[StepLaw]) -> StepLaw:
     """Return the law with this name. A law of the user's is known once its class is defined."""
-    if isinstance(law, StepLaw):
-        return law
-    check_choice("law", law, _LAWS)
+    kind: Any = type(law) if isinstance(law, StepLaw) else law
+    if not (isinstance(kind, type) and issubclass(kind, StepLaw)):
+        check_choice("law", law, _LAWS)
+        kind = _LAWS[kind]
+    if not isinstance(vars(kind).get("name"), str):
+        raise InputError(f"the step law {kind.__name__} needs a name of its own, to be saved by")
+    declared = getattr(kind, "parameters", None)
+    listed = declared if isinstance(declared, tuple | list) else ()
+    names = {p.name for p in listed if isinstance(p, Parameter)} - _TAKEN
+    if not listed or len(names) < len(listed):
+        raise InputError(
+            f"the step law {kind.name!r} needs parameters: a tuple of Parameter with distinct "
+            f"names, none of them {', '.join(sorted(_TAKEN))}"
+        )
     try:
-        return _LAWS[law]()
+        return law if isinstance(law, StepLaw) else kind()
     except TypeError as error:
-        raise InputError(f"the step law {law!r} is incomplete: {error}") from None
+        raise InputError(f"the step law {kind.name!r} is incomplete: {error}") from None
+
+
+@partial(jax.jit, static_argnums=0)
+def _totals(law: StepLaw, values: Values) -> Array:
+    """Three numbers for each state that are 1 in a proper law."""
+    p = {name: value[None] for name, value in values.items()}
+    angle = (jnp.arange(4096)[:, None] + 0.5) * (math.pi / 4096)
+    turns = 2 * math.pi * law.turn_density(p, angle, jnp.cos(angle)).mean(0)
+    r = law.mean_length(p)
+    below, above, all_ = law.length_cdf(p, r * jnp.array([[1 - 1e-7], [1 + 1e-7], [1e12]]))
+    density = sum(jnp.exp(law.distance_log_density(p, s * r)) for s in (1, -1)[: 1 + law.signed])
+    # The constant passes a state that has next to no density at its mean.
+    ratio = ((2 * r * density)[0] + 1e-4) / ((above - below) / 1e-7 + 1e-4)
+    return jnp.stack(jnp.broadcast_arrays(turns, all_, ratio))
+
+
+def check_normalised(law: StepLaw, values: Values) -> None:
+    """Refuse a law whose densities lack a constant factor, by which it would beat other laws."""
+    with jax.enable_x64():
+        totals = np.asarray(_totals(law, values))
+    faults = (
+        "turn_density must integrate to 1 over the circle",
+        "distance_cdf must rise to 1",
+        "distance_log_density must be the log of the slope of distance_cdf",
+    )
+    for fault, total in zip(faults, totals, strict=True):
+        if not np.allclose(total, 1, atol=0.005):
+            raise InputError(f"the {law.name} law cannot be compared with others: its {fault}")

@@ -16,6 +16,9 @@ from jaxmig.walk.model import Walk, check_walk
 
 _MOST_STEPS = 50_000_000
 
+PATH_BATCH = bucket(2**16)
+"""Up to this many points, `draw_paths` runs one program."""
+
 
 class Drawn(NamedTuple):
     """A stream of steps, each array (n,)."""
@@ -53,6 +56,20 @@ def draw_steps(key: Array, walk: Walk, start: Array) -> Drawn:
 
 
 _draw_steps = jax.jit(lambda seed, walk, start: draw_steps(jax.random.key(seed), walk, start))
+
+
+def draw_paths(walk: Walk, start: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Positions x + iy (n,) of tracks of any lengths, laid end to end.
+
+    `start` (n,) flags the first point of each, which lies anywhere and heads in any direction.
+    """
+    n = len(start)
+    padded = np.pad(start, (0, bucket(max(n, PATH_BATCH)) - n))
+    with jax.enable_x64():
+        drawn = _draw_steps(int(rng.integers(2**32)), walk, padded)
+        length, turn = np.array(drawn.length)[:n], np.array(drawn.turn)[:n]
+    turn[start] = rng.uniform(-np.pi, np.pi, start.sum())
+    return np.cumsum(length * np.exp(1j * turn.cumsum()))
 
 
 def simulate(

@@ -1,0 +1,56 @@
+"""The part of large data that a fit is checked against."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from jaxmig.errors import InputError, check_count
+from jaxmig.inference.estimate import Estimate
+from jaxmig.tracks import Tracks
+from jaxmig.tracks.steps import follows
+
+_LEAST_PIECES = 10
+_LONGEST_GAP = 20  # frames that one gap counts for
+
+
+class Sample(NamedTuple):
+    tracks: Tracks
+    source: np.ndarray  # for each of its tracks, the position in the whole data's Tracks.ids
+
+
+def check_estimate(fit: Any) -> Estimate:
+    """Refuse anything but the result of an estimator."""
+    if not isinstance(fit, Estimate):
+        raise InputError(f"expected the result of jaxmig.fit, not {type(fit).__name__}")
+    return fit
+
+
+def frames_since(track: np.ndarray, frame: np.ndarray, most: int) -> np.ndarray:
+    """The frames from the point before to each point, up to `most`; 1 for a track's first."""
+    since = np.minimum(np.diff(frame, prepend=frame[0]), most)
+    return np.where(np.diff(track, prepend=-1) != 0, 1, since)
+
+
+def sample(tracks: Tracks, max_frames: int | None, rng: np.random.Generator) -> Sample:
+    """All of `tracks`, or random ones that span `max_frames` together.
+
+    Tracks that span over a tenth of that are first cut into stretches that do not.
+    """
+    track, frame, x, y = tracks.point_arrays()
+    span = frames_since(track, frame, _LONGEST_GAP)
+    if max_frames is None or span.sum() <= check_count("max_frames", max_frames, 500):
+        return Sample(tracks, np.arange(tracks.n_tracks))
+    first, elapsed = np.diff(track, prepend=-1) != 0, span.cumsum()
+    stretch = (elapsed - elapsed[first][track]) // (max_frames // _LEAST_PIECES)
+    first |= np.diff(stretch, prepend=0) != 0
+    piece = first.cumsum() - 1
+    order = rng.permutation(np.flatnonzero(np.bincount(piece, follows(piece, frame))))
+    taken = np.sort(order[np.bincount(piece, span)[order].cumsum() <= max_frames])
+    rows = np.isin(piece, taken)
+    table = pd.DataFrame({"track": piece[rows], "frame": frame[rows], "x": x[rows], "y": y[rows]})
+    return Sample(Tracks(table), track[first][taken])
+
+
+def describe_sample(n_steps: int, of: int) -> str:
+    return f"{n_steps:,} steps" + f", drawn at random from {of:,}" * (n_steps < of)
