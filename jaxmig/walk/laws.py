@@ -18,17 +18,8 @@ from jaxmig.walk.parameters import Parameter, TurnSpread
 Values = dict[str, Array]
 _LAWS: dict[str, type["StepLaw"]] = {}
 # Arguments and attributes of `Walk`, and columns of its summary.
-_TAKEN = {
-    "weight",
-    "transition",
-    "switching",
-    "heading",
-    "law",
-    "values",
-    "speed",
-    "persistence",
-    "dwell_time",
-}
+_TAKEN = {"weight", "transition", "switching", "heading", "law", "values"}
+_TAKEN |= {"speed", "persistence", "dwell_time"}
 
 
 class StepLaw(ABC):

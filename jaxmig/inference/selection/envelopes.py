@@ -21,6 +21,7 @@ from jaxmig.tracks.lags import Spectrum, dot_products, lagged_sums, squared_dist
 from jaxmig.walk.simulation import PATH_BATCH, draw_paths
 
 _COVERED = 0.99  # the share of steps that a histogram spans
+_COARSE = 0.25  # median steps
 _TITLES = {
     "parallel": "histogram of parallel steps",
     "perpendicular": "histogram of perpendicular steps",
@@ -43,7 +44,7 @@ class Envelopes(Shown):
     checks
         A row for each of the four: its `points`, how many are `outside`, and a `p_value`.
     level, n_simulations
-        The share of simulations that stay wholly inside an envelope, and their number.
+        The chance that data from the fit stay inside all four, and the number of simulations.
     n_steps
         Of the data that were used.
     n_jumps
@@ -61,12 +62,24 @@ class Envelopes(Shown):
     n_steps: int
     n_jumps: int
     _steps_in_all: int
+    _coarseness: float
+
+    @property
+    def misfit(self) -> bool:
+        """Whether the data leave any envelope."""
+        return bool(self.checks["outside"].any())
 
     @property
     def warnings(self) -> list[str]:
         """Each envelope that the data leave, in words."""
         left = self.checks.index[self.checks["outside"] > 0]
-        return [f"The data's {_TITLES[name]} leaves its envelope." for name in left]
+        found = [f"The data's {_TITLES[name]} leaves its envelope." for name in left]
+        if found and self._coarseness > _COARSE:
+            found.append(
+                f"A pixel is {self._coarseness:.0%} of the median step, which by itself biases a "
+                "fit enough to do that; the residuals allow for it."
+            )
+        return found
 
     def _text(self) -> tuple[str, pd.DataFrame, list[str]]:
         head = (
@@ -192,15 +205,16 @@ def envelopes(
 ) -> Envelopes:
     """Set the data's Δx∥, Δy⊥, MSD and direction autocorrelation against simulations of a fit.
 
-    The simulations have the data's own track lengths, gaps and pixel lattice. An envelope holds
-    the whole of a simulated curve, so one point outside it is evidence of a misfit.
+    The simulations have the data's own track lengths, gaps and pixel lattice. The envelopes hold
+    whole curves, so one point outside it is evidence of a misfit.
 
     Parameters
     ----------
     fit
         From `fit` or `fit_histogram`.
     n_simulations, level
-        The number of simulated experiments, and the share of them inside each envelope.
+        The number of simulated experiments, and the least share of such experiments that stay
+        inside all four envelopes.
     bins
         Of the histograms. On a lattice, the nearest number that gives each an odd width in pixels.
     max_lag
@@ -214,7 +228,8 @@ def envelopes(
     >>> msd.plot(x="time", y=["observed", "lower", "upper"], loglog=True)
     """
     observation, level = check_estimate(fit).observation, check_level(level)
-    least = max(19, math.ceil(level / (1 - level) - 1e-9))
+    each = 1 - (1 - level) / len(_TITLES)
+    least = max(19, math.ceil(each / (1 - each) - 1e-9))
     if check_count("n_simulations", n_simulations, 1, 100_000) < least:
         raise InputError(f"a level of {level:g} needs n_simulations of at least {least:,}")
     bins, max_lag = check_count("bins", bins, 3, 1000), check_count("max_lag", max_lag, 1, 1000)
@@ -245,10 +260,10 @@ def envelopes(
     # The root of a count has a spread of 1/2, which a nearly empty bin's simulations understate.
     rare = 0.25 / math.sqrt(tracks.n_steps * width)
     made = {
-        "parallel": _table(centres, parallel / width, 1 / 2, rare, level),
-        "perpendicular": _table(centres, perpendicular / width, 1 / 2, rare, level),
-        "msd": _table(lags, msd, 1 / 3, 1e-9 * observation.scale ** (2 / 3), level),
-        "autocorrelation": _table(lags, autocorrelation, 1, 1e-9, level),
+        "parallel": _table(centres, parallel / width, 1 / 2, rare, each),
+        "perpendicular": _table(centres, perpendicular / width, 1 / 2, rare, each),
+        "msd": _table(lags, msd, 1 / 3, 1e-9 * observation.scale ** (2 / 3), each),
+        "autocorrelation": _table(lags, autocorrelation, 1, 1e-9, each),
     }
     rows = [(len(table), table["outside"].sum(), p_value) for table, p_value in made.values()]
     checks = pd.DataFrame(
@@ -262,4 +277,5 @@ def envelopes(
         n_steps=tracks.n_steps,
         n_jumps=int(jumps.sum()),
         _steps_in_all=fit.tracks.n_steps,
+        _coarseness=observation.spacing / observation.scale,
     )

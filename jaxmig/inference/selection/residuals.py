@@ -166,9 +166,8 @@ def residuals(fit: Estimate, *, max_frames: int | None = 20_000, seed: int = 0) 
     ahead, logs, rate = unfold(ahead)[slot], unfold(logs)[slot], observation.outlier_rate
 
     regular = [(unfold(part)[slot] * ahead.sum(2)).sum(1) for part in np.split(cdf, 2)]
-    low, high = (1 - rate) * np.array(regular) + rate * np.arctan2(limits, _OUTLIER_SCALE) / (
-        math.pi / 2
-    )
+    outlying = 2 / math.pi * np.arctan(limits / _OUTLIER_SCALE)
+    low, high = (1 - rate) * np.array(regular) + rate * outlying
     low[kind == ZERO] = 0
     of_length = (low + rng.random(len(low)) * (high - low)).clip(0, 1)
 

@@ -7,14 +7,12 @@ import pandas as pd
 
 _LEVEL = 0.01  # for all checks together
 _FEWEST = 20
-# A misfit under the first number is of no consequence, however many steps make it significant.
-# The likelihood allows for a lattice only roughly, so it adds the second per median step of spacing.
-_TOLERANCES = {
-    "length": (0.02, 0.0),
-    "turn": (0.02, 0.0),
-    "length_memory": (0.05, 0.0),
-    "turn_memory": (0.05, 0.0),
-}
+# Misfits this small are of no consequence, however many steps make them significant.
+_DISTANCE, _CORRELATION = 0.02, 0.05
+# The likelihood allows for a lattice only roughly: this much more per median step of spacing.
+_DISTANCE_ON_LATTICE = 0.06
+# Rounding one position moves two steps in opposite ways, up to this correlation of turns.
+_ANTICORRELATION_ON_LATTICE = 2 / 3
 
 
 def kuiper(values: np.ndarray) -> tuple[float, float]:
@@ -40,18 +38,17 @@ def _correlation(pairs: np.ndarray) -> tuple[float, float]:
 
 def check_table(residuals: pd.DataFrame, follows: np.ndarray, coarseness: float) -> pd.DataFrame:
     """`Residuals.checks`. `coarseness` is the lattice's spacing in median steps, or 0."""
-    rows, untested = {}, (np.nan, np.nan)
+    shapes, memories, untested = {}, {}, (np.nan, np.nan)
     for name, column in residuals.items():
         values = column.to_numpy()
         pairs = np.stack([np.roll(values, 1), values])[:, follows]
         values, pairs = values[~np.isnan(values)], pairs[:, ~np.isnan(pairs).any(0)]
-        n, n_pairs = len(values), pairs.shape[1]
-        rows[name] = n, *(kuiper(values) if n >= _FEWEST else untested)
-        rows[f"{name}_memory"] = n_pairs, *(_correlation(pairs) if n_pairs >= _FEWEST else untested)
-    index = pd.Index(list(_TOLERANCES), name="check")
-    table = pd.DataFrame([rows[name] for name in index], index, ["n", "statistic", "p_value"])
-    table.insert(
-        2, "tolerance", [base + extra * coarseness for base, extra in _TOLERANCES.values()]
-    )
+        distance, p_value = kuiper(values) if len(values) >= _FEWEST else untested
+        shapes[name] = len(values), distance, _DISTANCE + _DISTANCE_ON_LATTICE * coarseness, p_value
+        r, p_value = _correlation(pairs) if pairs.shape[1] >= _FEWEST else untested
+        tolerance = _ANTICORRELATION_ON_LATTICE if coarseness and r < 0 else _CORRELATION
+        memories[f"{name}_memory"] = pairs.shape[1], r, tolerance, p_value
+    rows, columns = shapes | memories, ["n", "statistic", "tolerance", "p_value"]
+    table = pd.DataFrame(rows.values(), pd.Index(list(rows), name="check"), columns)
     significant = table["p_value"] < _LEVEL / len(table)
     return table.assign(misfit=significant & (table["statistic"].abs() > table["tolerance"]))

@@ -1,0 +1,65 @@
+"""Choose the number of states and the kind of model on held-out cells.
+
+Prints the choice of the number of states (unless --states gives it), that model against other
+laws, headings and switching rules, and its goodness of fit. With --out it writes selection.csv,
+models.csv, checks.csv and occupancy.csv (a row per cell).
+"""
+
+import argparse
+
+import jaxmig as jm
+from jaxmig.cli.cache import enable_compilation_cache
+from jaxmig.cli.model import add_model_arguments, given, model_options, selection_options
+from jaxmig.cli.output import add_output_arguments, result_folder
+from jaxmig.cli.reading import add_reading_arguments, tracks_from
+
+_FILES = "selection.csv", "models.csv", "checks.csv", "occupancy.csv"
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_reading_arguments(parser)
+    add_model_arguments(parser, states="auto")
+    add = parser.add_argument_group("the comparison").add_argument
+    add("--folds", type=int, metavar="N", help="groups of cells held out in turn (default: 5)")
+    add("--no-models", action="store_true", help="skip the other laws, headings and rules")
+    add_output_arguments(parser)
+
+
+def run(args: argparse.Namespace) -> None:
+    import pandas as pd
+
+    from jaxmig.files.spreadsheet import write_csv
+
+    options = selection_options(args) if args.states == "auto" else model_options(args)
+    folder, folds = result_folder(args, *_FILES), given(args, "folds")
+    tracks, tables = tracks_from(args), {}
+    enable_compilation_cache()
+    if args.states == "auto":
+        selection = jm.select_states(tracks, **options, **folds)
+        fit = selection.fit
+        tables["selection.csv"] = selection.table.assign(
+            chosen=selection.table.index == selection.n_states
+        )
+        print(selection, end="\n\n")
+    else:
+        fit = jm.fit(tracks, **options)
+    print(fit, flush=True)
+    if not args.no_models:
+        comparison = jm.compare_models(fit, seed=args.seed, **folds)
+        tables["models.csv"] = comparison.table
+        print("", comparison, sep="\n")
+    residuals, envelopes = jm.residuals(fit, seed=args.seed), jm.envelopes(fit, seed=args.seed)
+    print("", residuals, "", envelopes, sep="\n")
+    if folder is None:
+        return
+    curves = envelopes.checks.rename(columns={"points": "n"})
+    tables["checks.csv"] = pd.concat(
+        [residuals.checks, curves.assign(misfit=curves["outside"] > 0)]
+    )
+    tables["occupancy.csv"] = jm.occupancy(fit)
+    for name in _FILES:
+        if name in tables:
+            write_csv(tables[name].reset_index(), folder / name)
+        else:  # only --overwrite gets here with one, and it would be of another fit
+            (folder / name).unlink(missing_ok=True)
+    print(f"\nWrote {', '.join(tables)} to {folder}")
