@@ -3,6 +3,12 @@ from .errors import InputError as InputError
 from .fuzzy.arx import FuzzyARX as FuzzyARX
 from .inference.histogram import HistogramFit as HistogramFit
 from .inference.histogram import fit_histogram as fit_histogram
+from .inference.intervals.bootstrap import Bootstrap as Bootstrap
+from .inference.intervals.bootstrap import bootstrap as bootstrap
+from .inference.intervals.compare import Comparison as Comparison
+from .inference.intervals.compare import compare as compare
+from .inference.intervals.profile import Profile as Profile
+from .inference.intervals.profile import profile as profile
 from .inference.mle import Fit as Fit
 from .inference.mle import fit as fit
 from .inference.mle import log_likelihood as log_likelihood

@@ -11,7 +11,16 @@ from importlib import import_module
 
 from jaxmig.errors import InputError
 
-_COMMANDS: list[str] = ["demo", "fit", "select", "describe", "foci", "associate", "forecast"]
+_COMMANDS: list[str] = [
+    "demo",
+    "fit",
+    "compare",
+    "select",
+    "describe",
+    "foci",
+    "associate",
+    "forecast",
+]
 
 
 def _parser() -> argparse.ArgumentParser:

@@ -35,7 +35,7 @@ def run(args: argparse.Namespace) -> None:
     )
     print()
     fit = jm.fit(tracks, n_states=2)
-    show_and_write(fit, folder)
+    show_and_write(fit, fit.intervals(), folder)
     table = tracks.to_frame()
     both = fit.predict().merge(table, on=["track", "frame"])
     right = (both["state_x"] == both["state_y"]).mean()

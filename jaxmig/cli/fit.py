@@ -1,7 +1,7 @@
 """Find the migration states of cell tracks.
 
-Prints the states. With --out it writes parameters.csv (a row per state), states.csv (a row per
-step) and fit.json (for jaxmig.load).
+Prints the states with their intervals. With --out it writes parameters.csv (a row per state),
+states.csv (a row per step) and fit.json (for jaxmig.load).
 """
 
 import argparse
@@ -10,15 +10,18 @@ from typing import TYPE_CHECKING, Any
 
 import jaxmig as jm
 from jaxmig.cli.cache import enable_compilation_cache
-from jaxmig.cli.model import add_model_arguments, given, likelihood_options, model_options
+from jaxmig.cli.model import add_model_arguments, fit_from, given, likelihood_options, model_options
 from jaxmig.cli.output import add_output_arguments, result_folder
 from jaxmig.cli.reading import add_reading_arguments, tracks_from
-from jaxmig.errors import InputError
+from jaxmig.errors import InputError, check_level
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from jaxmig.inference.estimate import Estimate
 
 FILES = "parameters.csv", "states.csv", "fit.json"
+_BINNING = "bins", "max_step", "both", "iterations"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -30,6 +33,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--max-step", type=float, metavar="LENGTH", help="leave out steps this long on either axis")
     add("--both", action="store_const", const=True, help="fit the perpendicular histogram too")
     add("--iterations", type=int, metavar="N", help="of each annealing chain")
+    add = parser.add_argument_group("intervals").add_argument
+    add(
+        "--intervals",
+        choices=["sandwich", "profile", "bootstrap", "none"],
+        help="default: sandwich, or with --histogram a short bootstrap",
+    )
+    add("--level", type=float, help="their coverage (default: 0.95)")
+    add("--unit", help="what is independent: cell (the default), or a column such as replicate")
     add = parser.add_argument_group("states.csv").add_argument
     add("--method", choices=["smoothed", "viterbi", "window"], help="how to assign states")
     add("--window", type=int, choices=[1, 3, 5], help="steps that the window method looks at")
@@ -41,30 +52,62 @@ def _refuse(options: dict[str, Any], reason: str) -> None:
         raise InputError(f"--{next(iter(options)).replace('_', '-')} {reason}")
 
 
-def show_and_write(fit: "Estimate", folder: Path | None, **prediction: Any) -> None:
-    """Print a fit and, given a folder, write its files."""
-    from jaxmig.files.spreadsheet import write_csv
+def _intervals(fit: "Estimate", args: argparse.Namespace) -> "pd.DataFrame | None":
+    level = given(args, "level")
+    if args.intervals == "profile":
+        return jm.profile(fit, seed=args.seed, unit=args.unit, **level).intervals()
+    if args.intervals == "bootstrap":
+        return jm.bootstrap(fit, seed=args.seed, unit=args.unit).intervals(**level)
+    return None if args.intervals == "none" else fit.intervals(unit=args.unit, **level)
 
-    print(fit)
+
+def show_and_write(
+    fit: "Estimate", intervals: "pd.DataFrame | None", folder: Path | None, **prediction: Any
+) -> None:
+    """Print a fit with its `intervals` and, given a folder, write its files."""
+    from jaxmig.files.spreadsheet import write_csv
+    from jaxmig.inference.intervals.table import by_state, fit_text
+
+    print(fit if intervals is None else fit_text(fit, intervals))
     if folder is None:
         return
-    states = fit.predict(**prediction)
+    states, table = fit.predict(**prediction), fit.summary()
     fit.save(folder / "fit.json")
     units = {"length_unit": fit.tracks.length_unit, "time_unit": fit.tracks.time_unit}
-    write_csv(fit.summary().assign(**units).reset_index(), folder / "parameters.csv")
+    if intervals is not None:
+        table = table.join(by_state(intervals))
+    write_csv(table.assign(**units).reset_index(), folder / "parameters.csv")
     write_csv(states, folder / "states.csv")
     print(f"\nWrote {', '.join(FILES)} to {folder}")
 
 
-def run(args: argparse.Namespace) -> None:
-    binning = given(args, "bins", "max_step", "both", "iterations")
+def _check_options(args: argparse.Namespace) -> None:
     if args.histogram:
         _refuse(likelihood_options(args), "does not go with --histogram")
+        if args.states == "auto":
+            raise InputError("--states auto does not go with --histogram; give a number")
+        if args.intervals == "sandwich":
+            raise InputError("--histogram takes --intervals bootstrap or profile, not sandwich")
     else:
-        _refuse(binning, "needs --histogram")
+        _refuse(given(args, *_BINNING), "needs --histogram")
+    if args.intervals == "none":
+        _refuse(given(args, "level", "unit"), "does not go with --intervals none")
+    if args.level is not None:
+        check_level(args.level)
+
+
+def run(args: argparse.Namespace) -> None:
+    _check_options(args)
     folder = result_folder(args, *FILES)
     tracks = tracks_from(args)
     enable_compilation_cache()
-    estimator = jm.fit_histogram if args.histogram else jm.fit
-    fit = estimator(tracks, **model_options(args), **binning)
-    show_and_write(fit, folder, **given(args, "method", "window"))
+    if args.unit not in (None, "step"):  # refused before the fit, not after it
+        from jaxmig.inference.intervals.clusters import find_clusters
+
+        find_clusters(tracks, args.unit)
+    fit: Estimate
+    if args.histogram:
+        fit = jm.fit_histogram(tracks, **model_options(args), **given(args, *_BINNING))
+    else:
+        fit = fit_from(args, tracks)
+    show_and_write(fit, _intervals(fit, args), folder, **given(args, "method", "window"))

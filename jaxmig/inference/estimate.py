@@ -19,7 +19,7 @@ from jaxmig.walk.observation import Observation, check_steps
 
 MOST_STATES = 10
 _STEPS_PER_STATE = 10
-_EMPTY_STEPS = 5
+EMPTY_STEPS = 5
 
 
 def check_states(n_states: Any, n_usable: int) -> int:
@@ -105,7 +105,7 @@ class Estimate(ABC):
     @property
     def empty_states(self) -> list[int]:
         """The states that are expected to hold under five steps. Their parameters mean nothing."""
-        return (np.flatnonzero(self.model.weight * self.tracks.n_steps < _EMPTY_STEPS) + 1).tolist()
+        return (np.flatnonzero(self.model.weight * self.tracks.n_steps < EMPTY_STEPS) + 1).tolist()
 
     @property
     def warnings(self) -> list[str]:
@@ -141,6 +141,10 @@ class Estimate(ABC):
         table = self.model.summary(self.tracks.frame_interval)
         table.attrs["units"] = self.units
         return table
+
+    @abstractmethod
+    def intervals(self, level: float = 0.95, unit: str | None = None) -> pd.DataFrame:
+        """An interval for everything in `summary`: parameter, state, estimate, lower, upper."""
 
     def predict(
         self, tracks: Tracks | None = None, method: str | None = None, window: int = 1
@@ -208,15 +212,19 @@ class Estimate(ABC):
     @abstractmethod
     def _read_own_fields(cls, content: dict[str, Any]) -> dict[str, Any]: ...
 
-    def _text(self) -> tuple[str, pd.DataFrame, str]:
+    @property
+    def header(self) -> str:
+        """The lines that are printed above the table: the data, the model and the search."""
         search = self.search
         status = "converged" if self.converged else "not converged"
         status += f"; {search.n_best} of {search.n_starts} starts reached this optimum"
-        head = f"{self.tracks!r}\n{self._headline()}\n{status}"
+        return f"{self.tracks!r}\n{self._headline()}\n{status}"
+
+    def _text(self) -> tuple[str, pd.DataFrame, str]:
         table = self.summary().rename(
             columns={name: f"{name} ({unit})" for name, unit in self.units.items()}
         )
-        return head, table, "\n".join(self.warnings)
+        return self.header, table, "\n".join(self.warnings)
 
     def __repr__(self) -> str:
         head, table, foot = self._text()

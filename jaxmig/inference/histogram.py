@@ -9,7 +9,14 @@ import numpy as np
 import pandas as pd
 from jax import Array
 
-from jaxmig.errors import InputError, check_choice, check_count, check_positive, check_seed
+from jaxmig.errors import (
+    InputError,
+    check_choice,
+    check_count,
+    check_level,
+    check_positive,
+    check_seed,
+)
 from jaxmig.inference.estimate import Estimate, check_states
 from jaxmig.inference.prediction import carried_components
 from jaxmig.inference.search import Problem, Schedule, search
@@ -79,10 +86,10 @@ def relative_error(space: Space, z: Array, histograms: tuple[Histogram, ...]) ->
 
 
 def kept_components(tracks: Tracks, max_step: float | None) -> tuple[np.ndarray, np.ndarray]:
-    """Δx∥ and Δy⊥ (2, step) of the steps that the histograms count, and the track of each."""
+    """Δx∥ and Δy⊥ (2, step) of the steps that the histograms count, and which steps those are."""
     components = np.array(carried_components(tracks))
     kept = np.abs(components).max(0) < (np.inf if max_step is None else max_step)
-    return components[:, kept], tracks.step_arrays().track[kept]
+    return components[:, kept], kept
 
 
 def _problem(components: np.ndarray, n_states: int, bins: int, both: bool) -> Problem:
@@ -130,6 +137,16 @@ class HistogramFit(Estimate):
             raise InputError("the histogram's density is that of the gaussian law")
         scale = self.observation.scale
         return float(squared_error(model.rescaled(1 / scale), self.problem.data)) / scale**2
+
+    def intervals(self, level: float = 0.95, unit: str | None = None) -> pd.DataFrame:
+        """Intervals from 200 bootstrap refits, called like `Fit.intervals`.
+
+        The SSE is too far from a parabola for its curvature to give them.
+        """
+        from jaxmig.inference.intervals.bootstrap import bootstrap
+
+        level = check_level(level)
+        return bootstrap(self, 200, self.seed, unit=unit).intervals(level)
 
     def histogram(self, component: str = "parallel") -> pd.DataFrame:
         """The histogram of Δx∥, or with "perpendicular" of Δy⊥, beside the fitted density.

@@ -79,6 +79,32 @@ class Fit(Estimate):
         """
         return _track_scores(self.model, self._comparable(tracks), self.observation)
 
+    def intervals(self, level: float = 0.95, unit: str | None = None) -> pd.DataFrame:
+        """Sandwich intervals for everything in `summary`, which allow for cells that differ.
+
+        Parameters
+        ----------
+        level
+            The coverage.
+        unit
+            What is independent: "cell", "lineage", "stretch", "step", or a column that labels
+            tracks, such as "replicate". By default the cell, or its lineage if cells divide; with
+            one or two cells, stretches of their tracks.
+
+        Returns
+        -------
+        DataFrame
+            parameter, state, estimate, lower, upper. An end that the data do not set is that of
+            the parameter's range, such as 0 or inf. ``attrs`` has the `unit` and `n_units`.
+
+        Examples
+        --------
+        >>> fit.intervals().query("parameter == 'speed'")
+        """
+        from jaxmig.inference.intervals.local import sandwich_table
+
+        return sandwich_table(self, level, unit)
+
     @property
     def warnings(self) -> list[str]:
         found, model = super().warnings, self.model

@@ -9,12 +9,11 @@ import numpy as np
 from scipy.special import expit, ndtri, stdtrit
 
 from jaxmig.inference.curvature import Curvature
+from jaxmig.inference.estimate import EMPTY_STEPS
 from jaxmig.inference.intervals.scales import DWELL_TIME, WEIGHT, jacobian, natural, varies
 from jaxmig.inference.space import Box, Space
 from jaxmig.walk.model import quantities
 
-EMPTY_STEPS = 5
-"""A state that is expected to hold fewer steps is empty."""
 _FLAT = 1e-3  # information that differences of the gradient cannot tell from none
 _WIDEST = 12.0  # a half-width beyond which an interval says nothing, and is open
 
@@ -35,6 +34,10 @@ class Errors(NamedTuple):
     between: np.ndarray  # the standard error from the differences between cells
     freedom: np.ndarray  # the degrees of freedom of `between`
 
+    def if_alike(self) -> "Errors":
+        """The same without the differences between cells."""
+        return self._replace(between=np.zeros_like(self.between))
+
     def half_width(self, level: float) -> np.ndarray:
         """That of the t interval. Cells that agree by chance cannot make it beat the model's."""
         tail = (1 + level) / 2
@@ -45,6 +48,13 @@ class Errors(NamedTuple):
 def enough_cells(steps: np.ndarray) -> np.ndarray:
     """Whether cells with these `steps` (..., cell) can be the unit: no two hold 90% of them."""
     return np.sort(steps)[..., -2:].sum(-1) <= 0.9 * steps.sum(-1)
+
+
+def held_steps(values: np.ndarray, n_steps: Any) -> np.ndarray:
+    """How many of `n_steps` steps each state of the `scaled` walks holds: (..., state)."""
+    odds = values[..., WEIGHT, :]
+    weight = expit(odds) if odds.shape[-1] > 1 else np.ones_like(odds)
+    return weight * np.asarray(n_steps)[..., None]
 
 
 def _with_eigenvalues(matrix: np.ndarray, least: float, power: int) -> np.ndarray:
@@ -106,7 +116,7 @@ def standard_errors(
     influence = np.einsum("...qks,...cs->...cqk", pulls, scores)
     between = np.sqrt((influence**2 / (1 - leverage)).sum(-3))
     between *= enough_cells(steps)[..., None, None]
-    empty = expit(value[..., WEIGHT, :]) * steps.sum(-1)[..., None] < EMPTY_STEPS
+    empty = held_steps(value, steps.sum(-1)) < EMPTY_STEPS
     model[..., WEIGHT + 1 :, :] += np.where(empty, np.inf, 0)[..., None, :]
     return Errors(value, np.where(varies(space), model, 0), between, degrees_of_freedom(leverage))
 
@@ -116,7 +126,7 @@ def scaled_limits(errors: Errors, n_steps: Any, level: float) -> tuple[np.ndarra
     half = errors.half_width(level)
     lower, upper = errors.value - half, errors.value + half
     # A state that is never left has no curvature to go by, but is known to last: Poisson's limit.
-    exposure = expit(errors.value[..., WEIGHT, :]) * np.asarray(n_steps)[..., None]
+    exposure = held_steps(errors.value, n_steps)
     lasting = np.log(exposure / -np.log((1 - level) / 2))
     never_left = exposure * expit(-errors.value[..., DWELL_TIME, :]) < 0.1
     known = never_left & (exposure >= EMPTY_STEPS)

@@ -5,6 +5,7 @@ staying are log-odds, speeds are logs, persistence is Fisher's z, and the law's 
 coordinates of the search.
 """
 
+from collections.abc import Iterable
 from functools import cache
 from itertools import product
 from typing import Any
@@ -14,6 +15,7 @@ import numpy as np
 from jax import Array
 
 from jaxmig.batch import run_batch
+from jaxmig.errors import check_choice
 from jaxmig.inference.space import Box, Space
 from jaxmig.walk.model import describe, quantities
 
@@ -27,6 +29,16 @@ def varies(space: Space) -> np.ndarray:
     found[WEIGHT] = space.n_states > 1
     found[DWELL_TIME] = space.n_states > 1 and space.switching != "never"
     return found
+
+
+def chosen(space: Space, parameters: Any) -> np.ndarray:
+    """Which quantities (quantity, state) a user asks for, by one name, several or None for all."""
+    names = quantities(space.law)
+    several = isinstance(parameters, Iterable) and not isinstance(parameters, str)
+    asked = names if parameters is None else list(parameters) if several else [parameters]
+    for name in asked or [parameters]:
+        check_choice("parameters", name, names)
+    return np.isin(names, asked)[:, None].repeat(space.n_states, 1)
 
 
 def on_scale(space: Space, z: Array) -> Array:
@@ -76,6 +88,14 @@ def scale_bounds(space: Space, box: Box) -> Box:
         )
     bounds[0][..., PERSISTENCE, :] = _least_persistence(space)
     return Box(*bounds)
+
+
+def farthest(space: Space, box: Box, n_steps: int) -> Box:
+    """`scale_bounds`, less the odds at which twenty such data sets would not show an event."""
+    bounds = scale_bounds(space, box)
+    for bound, side in zip(bounds, (-1, 1), strict=True):
+        bound[[WEIGHT, DWELL_TIME]] = side * np.log(20 * n_steps)
+    return bounds
 
 
 def natural(

@@ -1,0 +1,81 @@
+"""Test whether conditions differ in their migration states.
+
+Give a file for each condition; or --condition NAME FILE... for each, where every file is a
+replicate; or files with a column of conditions and --by. The first condition is the reference.
+With --out it writes differences.csv, conditions.csv, cells.csv and comparison.txt.
+"""
+
+import argparse
+from pathlib import Path
+from typing import Any
+
+import jaxmig as jm
+from jaxmig.cli.cache import enable_compilation_cache
+from jaxmig.cli.model import add_model_arguments, given, model_options
+from jaxmig.cli.output import add_output_arguments, result_folder
+from jaxmig.cli.reading import add_reading_arguments, tracks_from
+from jaxmig.errors import InputError
+
+_TABLES = {"differences.csv": "table", "conditions.csv": "estimates", "cells.csv": "cells"}
+_SUMMARY = "comparison.txt"
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("files", nargs="*", metavar="FILE", help="what your tracker saved")
+    add = parser.add_argument_group("the comparison").add_argument
+    add(
+        "--condition",
+        nargs="+",
+        action="append",
+        metavar=("NAME", "FILE"),
+        help="a condition and its replicates; give it once for each",
+    )
+    add("--by", metavar="COLUMN", help="the column of conditions (default for one file: condition)")
+    add("--reference", metavar="NAME", help="the condition that the others are compared with")
+    add("--all-pairs", action="store_true", help="compare the others with each other too")
+    add("--parameters", metavar="NAME,...", help="test only these, such as speed,weight")
+    add("--unit", help="cell, or a column (default: replicate if each has three, else cell)")
+    add("--level", type=float, help="the joint coverage of the intervals (default: 0.95)")
+    add_reading_arguments(parser, files=False)
+    add_model_arguments(parser)
+    add_output_arguments(parser)
+
+
+def _conditions(args: argparse.Namespace) -> Any:
+    if bool(args.files) == bool(args.condition) or (args.condition and args.by):
+        raise InputError("give either FILE... or --condition NAME FILE... for each condition")
+    if args.by or len(args.files) == 1:
+        return tracks_from(args)
+    stems = [Path(file).stem for file in args.files]
+    names = stems if len(set(stems)) == len(stems) else args.files
+    found = {}
+    for name, *files in args.condition or zip(names, args.files, strict=True):
+        if name in found:
+            raise InputError(f"the condition {name} is given twice")
+        if not files:
+            raise InputError(f"--condition {name} needs a name and then at least one file")
+        found[name] = tracks_from(args, files[0] if len(files) == 1 else files)
+    return found
+
+
+def run(args: argparse.Namespace) -> None:
+    from jaxmig.files.saved import atomic_path
+    from jaxmig.files.spreadsheet import write_csv
+
+    options = model_options(args) | given(args, "by", "reference", "all_pairs", "unit", "level")
+    if args.parameters is not None:
+        options["parameters"] = [name.strip() for name in args.parameters.split(",")]
+    folder = result_folder(args, *_TABLES, _SUMMARY)
+    conditions = _conditions(args)
+    enable_compilation_cache()
+    result = jm.compare(conditions, **options)
+    print(result)
+    if folder is None:
+        return
+    tracks = result.pooled.tracks
+    units = {"length_unit": tracks.length_unit, "time_unit": tracks.time_unit}
+    for name, attribute in _TABLES.items():
+        write_csv(getattr(result, attribute).assign(**units), folder / name)
+    with atomic_path(folder / _SUMMARY) as scratch:
+        scratch.write_text(f"{result}\n", encoding="utf-8")
+    print(f"\nWrote {', '.join(_TABLES)} and {_SUMMARY} to {folder}")

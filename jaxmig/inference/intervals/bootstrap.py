@@ -1,0 +1,144 @@
+"""`bootstrap`: refit to cells drawn with replacement."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+from scipy.special import ndtri, stdtrit
+
+from jaxmig.errors import InputError, check_count, check_level, check_seed
+from jaxmig.inference.estimate import EMPTY_STEPS, Estimate
+from jaxmig.inference.intervals.clusters import find_clusters
+from jaxmig.inference.intervals.local import cluster_warnings, local_view
+from jaxmig.inference.intervals.matching import matched_values
+from jaxmig.inference.intervals.refits import check_fit, reweighted_histogram, reweighted_likelihood
+from jaxmig.inference.intervals.scales import WEIGHT, farthest, scaled
+from jaxmig.inference.intervals.table import Shown, caption, in_units, interval_table, readable
+from jaxmig.inference.mle import Fit
+from jaxmig.inference.sandwich import (
+    Errors,
+    degrees_of_freedom,
+    held_steps,
+    leverages,
+    scaled_limits,
+)
+from jaxmig.walk.model import quantities
+
+_MOST_DRAWS = 2**30
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Bootstrap(Shown):
+    """The result of `bootstrap`.
+
+    Attributes
+    ----------
+    fit
+        The fit that was resampled.
+    unit, n_units
+        What was drawn, such as "cell", and how many of them there are.
+    warnings
+        Whatever should lower trust in the intervals.
+    """
+
+    fit: Estimate
+    unit: str
+    n_units: int
+    warnings: list[str]
+    _values: np.ndarray  # (resample, quantity, state), scaled; NaN in an empty state
+    _errors: Errors
+
+    @cached_property
+    def samples(self) -> pd.DataFrame:
+        """A row per `resample` and `state`, with the columns of ``fit.summary()``.
+
+        A state that is empty in a resample has only a weight there.
+        """
+        n, n_quantities, n_states = self._values.shape
+        rows = in_units(self.fit, self._values).swapaxes(1, 2).reshape(-1, n_quantities)
+        labels = range(1, n + 1), range(1, n_states + 1)
+        index = pd.MultiIndex.from_product(labels, names=["resample", "state"])
+        return pd.DataFrame(rows, index, quantities(self.fit.model.law)).reset_index()
+
+    def intervals(self, level: float = 0.95) -> pd.DataFrame:
+        """Percentile intervals, widened for few cells: parameter, state, estimate, lower, upper."""
+        level, fit = check_level(level), self.fit
+        tail, (value, _, _, freedom) = (1 + level) / 2, self._errors
+        known = np.where(np.isnan(self._values).all(0), value, self._values)
+        ends = np.nanquantile(known, [1 - tail, tail], axis=0)
+        # Resamples of n cells scatter too little, by √(1 − 1/n), and their scatter is uncertain.
+        widening = np.sqrt(1 + 1 / freedom) * stdtrit(freedom, tail) / ndtri(tail)
+        lower, upper = value + (ends - value) * widening
+        bounds = farthest(fit.problem.space, fit.problem.box, fit.tracks.n_steps)
+        least, most = scaled_limits(self._errors, fit.tracks.n_steps, level)
+        lower = np.where(lower < bounds.lower + 1e-6, -np.inf, np.minimum(lower, least))
+        upper = np.where(upper > bounds.upper - 1e-6, np.inf, np.maximum(upper, most))
+        return interval_table(
+            fit, lower, upper, "bootstrap", level, self.unit, self.n_units, self.warnings
+        )
+
+    def _text(self) -> tuple[str, pd.DataFrame, list[str]]:
+        table = self.intervals()
+        return f"{len(self._values):,} resamples: {caption(table)}", readable(table), self.warnings
+
+
+def bootstrap(
+    fit: Estimate,
+    resamples: int = 1000,
+    seed: int = 0,
+    *,
+    unit: str | None = None,
+    progress: bool = True,
+) -> Bootstrap:
+    """Draw whole cells with replacement, and refit to each draw.
+
+    Every refit starts from `fit`, and its states are matched to the fit's.
+
+    Parameters
+    ----------
+    fit
+        From `fit` or `fit_histogram`.
+    resamples
+        The number of refits.
+    seed
+        The same seed gives the same answer.
+    unit
+        What to draw, as in `Fit.intervals`. By default the cell.
+    progress
+        Whether long work shows a progress bar.
+
+    Examples
+    --------
+    >>> jm.bootstrap(fit).intervals(level=0.95)
+    """
+    fit, resamples = check_fit(fit), check_count("resamples", resamples, 20, 1_000_000)
+    clusters, space = find_clusters(fit.tracks, unit), fit.problem.space
+    if resamples * clusters.n > _MOST_DRAWS:
+        raise InputError(
+            f"{resamples:,} resamples of {clusters.n:,} are too many; "
+            "with so many cells, fit.intervals() is as good"
+        )
+    counts = clusters.resampled(resamples, np.random.default_rng(check_seed(seed)))
+    if isinstance(fit, Fit):
+        view = local_view(fit, clusters)
+        found = reweighted_likelihood(fit, view, counts, progress)
+        errors, warnings = view.errors.if_alike(), cluster_warnings(view)
+    else:
+        found, warnings = reweighted_histogram(fit, clusters, counts, progress), []
+        value = scaled(space, fit.coordinates)
+        unknown = np.zeros_like(value)
+        unknown[WEIGHT + 1 :, np.array(fit.empty_states, int) - 1] = np.inf
+        freedom = degrees_of_freedom(leverages(space, clusters.steps))
+        errors = Errors(value, unknown, np.zeros_like(value), freedom)
+    values = matched_values(space, found.position, errors.value)
+    empty = held_steps(values, fit.tracks.n_steps) < EMPTY_STEPS
+    values[:, WEIGHT + 1 :] += np.where(empty, np.nan, 0)[:, None]
+    warnings += [
+        f"State {k} is empty in {share:.0%} of the resamples, which count only toward its weight."
+        for k, share in enumerate(empty.mean(0), 1)
+        if share >= 0.025
+    ]
+    if (stuck := 1 - found.converged.mean()) >= 0.025:
+        warnings.append(f"{stuck:.0%} of the refits did not converge; try fewer states.")
+    return Bootstrap(fit, clusters.unit, clusters.n, warnings, values, errors)

@@ -1,0 +1,105 @@
+"""The groups of steps that count as independent: cells, lineages, replicates or stretches."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from jaxmig.errors import InputError
+from jaxmig.inference.sandwich import enough_cells
+from jaxmig.tracks import Tracks
+from jaxmig.walk.lanes import Lanes, fold, pack
+from jaxmig.walk.observation import Observation
+
+_STRETCHES = 20
+
+
+class Clusters(NamedTuple):
+    unit: str
+    of_step: np.ndarray  # (step,), the cluster of each row of `Tracks.steps`
+    steps: np.ndarray  # (cluster,), none of them 0
+
+    @classmethod
+    def of(cls, unit: str, labels: np.ndarray) -> "Clusters":
+        return cls(unit, *np.unique(labels, return_inverse=True, return_counts=True)[1:])
+
+    @property
+    def n(self) -> int:
+        return len(self.steps)
+
+    @property
+    def enough(self) -> bool:
+        return bool(enough_cells(self.steps))
+
+    def totals(self, values: np.ndarray) -> np.ndarray:
+        """The sums (cluster, column) of `values` (step, column)."""
+        return np.transpose([np.bincount(self.of_step, column, self.n) for column in values.T])
+
+    def lanes(self, tracks: Tracks, observation: Observation) -> Lanes:
+        """The lanes of `tracks`, with clusters in the place of tracks."""
+        lanes, slot = pack(tracks, observation)
+        stream = np.repeat(self.of_step.astype(np.int32), np.diff(slot, prepend=-1))
+        return lanes._replace(track=fold(stream, lanes.kind.shape))
+
+    def resampled(self, n: int, rng: np.random.Generator) -> np.ndarray:
+        """How often each of `n` resamples draws each cluster: (n, cluster)."""
+        counts = np.empty((n, self.n), np.uint8)
+        for row in counts:
+            row[:] = np.bincount(rng.integers(self.n, size=self.n), minlength=self.n)
+        return counts
+
+
+def _founders(tracks: Tracks) -> np.ndarray:
+    """A number (track,) that a track shares with its mother and sisters."""
+    table, n = tracks.to_frame(), tracks.n_tracks
+    founder = np.arange(n)
+    if "parent" not in table:
+        return founder
+    parent = table["parent"][np.diff(tracks.point_arrays()[0], prepend=-1) != 0]
+    mother = pd.Index(tracks.ids.astype(object)).get_indexer(parent.astype(object))
+    # A mother that was left out still joins two sisters. A label that more share means "none".
+    code = pd.factorize(parent)[0]
+    _, first, family, size = np.unique(code, True, True, True)
+    founder = np.where((code >= 0) & (size[family] == 2), first[family], founder)
+    founder = np.where(mother >= 0, mother, founder)
+    for _ in range(n.bit_length()):  # pointer doubling
+        founder = founder[founder]
+    return founder
+
+
+def _labelled(tracks: Tracks, unit: str) -> Clusters:
+    track = tracks.step_arrays().track
+    if unit == "cell":
+        return Clusters.of(unit, track)
+    if unit == "lineage":
+        return Clusters.of(unit, _founders(tracks)[track])
+    if unit == "stretch":
+        return Clusters.of(unit, np.arange(len(track)) * _STRETCHES // len(track))
+    try:
+        labels = tracks.per_track(unit)
+    except InputError as error:
+        raise InputError(f"unit must be cell, lineage, stretch or a column: {error}") from None
+    if labels.hasnans:
+        raise InputError(f"track {labels.index[labels.isna()][0]} has no {unit}")
+    return Clusters.of(unit, pd.factorize(labels)[0][track])
+
+
+def find_clusters(tracks: Tracks, unit: str | None = None) -> Clusters:
+    """The clusters that `unit` names, or else the first of which there are enough.
+
+    Those are lineages if cells divide, then cells, and for one or two cells stretches of time.
+    """
+    if unit is None:
+        lineages, cells = (_labelled(tracks, name) for name in ("lineage", "cell"))
+        if lineages.n < cells.n and lineages.enough:
+            return lineages
+        return cells if cells.enough else _labelled(tracks, "stretch")
+    if not isinstance(unit, str):
+        raise InputError(f'unit must be a name, such as "cell" or "replicate", not {unit!r}')
+    clusters = _labelled(tracks, unit)
+    if not clusters.enough:
+        raise InputError(
+            f"unit={unit!r} needs at least three, no two of them with 90% of the steps; "
+            f"there are {clusters.n}, so choose a finer unit"
+        )
+    return clusters
