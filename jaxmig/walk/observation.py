@@ -79,7 +79,13 @@ def observe(
     tracks: Tracks, resolution: float | None = None, outlier_rate: float = 1e-3
 ) -> Observation:
     """Find the scale and lattice of `tracks` and, unless it is given, their resolution."""
-    length = check_steps(tracks).step_arrays().length
+    return observe_lengths(check_steps(tracks).step_arrays().length, resolution, outlier_rate)
+
+
+def observe_lengths(
+    length: np.ndarray, resolution: float | None, outlier_rate: float
+) -> Observation:
+    """`observe`, given the lengths of the steps."""
     if not length.any():
         raise InputError("the cells never move: every step has length zero")
     # Arithmetic on positions leaves a cell at rest with steps of rounding error.
