@@ -52,10 +52,9 @@ def run(args: argparse.Namespace) -> None:
     print("", residuals, "", envelopes, sep="\n")
     if folder is None:
         return
-    curves = envelopes.checks.rename(columns={"points": "n"})
-    tables["checks.csv"] = pd.concat(
-        [residuals.checks, curves.assign(misfit=curves["outside"] > 0)]
-    )
+    curves = envelopes.checks.rename(columns={"points": "n", "outside": "statistic"})
+    curves = curves.assign(tolerance=0, misfit=curves["statistic"] > 0)
+    tables["checks.csv"] = pd.concat([residuals.checks, curves])
     tables["occupancy.csv"] = jm.occupancy(fit)
     for name in _FILES:
         if name in tables:

@@ -3,9 +3,9 @@
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from jaxmig.errors import InputError, check_count
+from jaxmig.inference.intervals.clusters import find_clusters
 from jaxmig.tracks import Tracks
 from jaxmig.walk.lanes import LENGTH_AND_TURN, LENGTH_ONLY, Lanes, fold, unfold
 
@@ -21,7 +21,7 @@ class Folds(NamedTuple):
     unit: np.ndarray  # (step,)
     fold: np.ndarray  # (unit,)
     track: np.ndarray  # (unit,), position in Tracks.ids of the unit's first track
-    kind: str  # "cells", "families" or "stretches"
+    kind: str  # "cells", "lineages" or "stretches"
     n_cells: float  # see `_effective`
 
     @property
@@ -68,21 +68,6 @@ class Folds(NamedTuple):
         return lanes._replace(kind=np.where(cut_turn, LENGTH_ONLY, lanes.kind))
 
 
-def _families(tracks: Tracks) -> np.ndarray:
-    """A label for each track, shared by all that a ``parent`` column links."""
-    table, n = tracks.to_frame(), tracks.n_tracks
-    if "parent" not in table:
-        return np.arange(n)
-    from scipy.sparse import coo_array, csgraph
-
-    parent = table["parent"].groupby(tracks.point_arrays()[0]).first().dropna()
-    # A mother that is not among the tracks still joins her daughters.
-    names = pd.concat([pd.Series(tracks.ids, dtype=object), parent.astype(object)])
-    mother = pd.factorize(names)[0][n:]
-    links = coo_array((np.ones(len(parent)), (parent.index, mother)), (len(names),) * 2)
-    return csgraph.connected_components(links, directed=False)[1][:n]
-
-
 def _effective(steps: np.ndarray) -> float:
     """The number of equally long units that would be worth as much as these (Kish)."""
     return float(steps.sum() ** 2 / (steps.astype(float) ** 2).sum())
@@ -102,14 +87,11 @@ def deal(tracks: Tracks, n_folds: int, seed: int, whole_cells: bool = False) -> 
     With `whole_cells` no track is cut, however few there are.
     """
     n_folds, track = check_count("folds", n_folds, 2, 1000), tracks.step_arrays().track
-    label = _families(tracks)[track]
+    clusters = find_clusters(tracks)
+    kind, label = ("lineages", clusters.of_step) if clusters.unit == "lineage" else ("cells", track)
     n_cells = _effective(np.bincount(label))
-    if round(n_cells) >= _LEAST_CELLS:
-        kind = "cells" if len(pd.unique(label)) == len(pd.unique(track)) else "families"
-    elif whole_cells:
-        kind, label = "cells", track
-    else:
-        kind, label = "stretches", _stretches(track)
+    if round(n_cells) < _LEAST_CELLS:
+        kind, label = ("cells", track) if whole_cells else ("stretches", _stretches(track))
     _, first, unit, steps = np.unique(
         label, return_index=True, return_inverse=True, return_counts=True
     )

@@ -22,7 +22,7 @@ TIE = 1.0
 """Held-out totals this close are equal. Two fits of one walk differ by next to nothing, and
 by a standard error that is smaller still."""
 
-_FRESH_STARTS = 3
+_FRESH_STARTS = 7
 _EXCERPT = 144, 128  # of large data; the shape that `fit` has compiled for
 
 _by_unit = jax.jit(track_log_likelihood, static_argnums=2)

@@ -27,8 +27,8 @@ _SHORTEST_TURN = 2.5  # spacings; a shorter step's direction is mostly rounding
 _MEANINGS = {
     "length": "The lengths do not follow the fit; try more states or another law.",
     "turn": "The turns do not follow the fit; try more states, another law or another heading.",
-    "length_memory": "Each length depends on the last in a way that the fit misses; try Markov "
-    "switching or more states.",
+    "length_memory": "Each length depends on the last in a way that the fit misses; try more "
+    "states, with Markov switching.",
     "turn_memory": "Each turn depends on the last, which no walk here allows for: cells circle if "
     "the statistic is positive, and zigzag, as from localisation noise, if it is negative.",
 }

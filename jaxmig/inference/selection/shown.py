@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 import pandas as pd
 
 _FORMATS = {
-    **dict.fromkeys(["held_out", "difference", "standard_error"], "{:.4f}"),
+    **dict.fromkeys(["held_out", "difference", "standard_error"], "{:z.4f}"),
     **dict.fromkeys(["log_likelihood", "aic", "bic"], "{:.1f}"),
     **dict.fromkeys(["smallest_occupancy", "separation", "statistic", "tolerance"], "{:.3f}"),
     "p_value": "{:.2g}",
