@@ -18,6 +18,7 @@ from jaxmig.errors import InputError
 
 _TABLES = {"differences.csv": "table", "conditions.csv": "estimates", "cells.csv": "cells"}
 _SUMMARY = "comparison.txt"
+_OPTIONS = "by", "reference", "all_pairs", "unit", "level", "resamples"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -36,6 +37,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--parameters", metavar="NAME,...", help="test only these, such as speed,weight")
     add("--unit", help="cell, or a column (default: replicate if each has three, else cell)")
     add("--level", type=float, help="the joint coverage of the intervals (default: 0.95)")
+    add("--resamples", type=int, metavar="N", help="refits of each condition (default: 400)")
     add_reading_arguments(parser, files=False)
     add_model_arguments(parser)
     add_output_arguments(parser)
@@ -62,7 +64,7 @@ def run(args: argparse.Namespace) -> None:
     from jaxmig.files.saved import atomic_path
     from jaxmig.files.spreadsheet import write_csv
 
-    options = model_options(args) | given(args, "by", "reference", "all_pairs", "unit", "level")
+    options = model_options(args) | given(args, *_OPTIONS)
     if args.parameters is not None:
         options["parameters"] = [name.strip() for name in args.parameters.split(",")]
     folder = result_folder(args, *_TABLES, _SUMMARY)

@@ -57,6 +57,12 @@ def held_steps(values: np.ndarray, n_steps: Any) -> np.ndarray:
     return weight * np.asarray(n_steps)[..., None]
 
 
+def never_left(values: np.ndarray, n_steps: Any) -> np.ndarray:
+    """Which states (..., state) of the `scaled` walks are occupied, and not seen to end."""
+    held = held_steps(values, n_steps)
+    return (held >= EMPTY_STEPS) & (held * expit(-values[..., DWELL_TIME, :]) < 0.1)
+
+
 def _with_eigenvalues(matrix: np.ndarray, least: float, power: int) -> np.ndarray:
     values, vectors = np.linalg.eigh(matrix)
     return vectors * np.maximum(values, least)[..., None, :] ** power @ vectors.swapaxes(-1, -2)
@@ -126,10 +132,8 @@ def scaled_limits(errors: Errors, n_steps: Any, level: float) -> tuple[np.ndarra
     half = errors.half_width(level)
     lower, upper = errors.value - half, errors.value + half
     # A state that is never left has no curvature to go by, but is known to last: Poisson's limit.
-    exposure = held_steps(errors.value, n_steps)
-    lasting = np.log(exposure / -np.log((1 - level) / 2))
-    never_left = exposure * expit(-errors.value[..., DWELL_TIME, :]) < 0.1
-    known = never_left & (exposure >= EMPTY_STEPS)
+    lasting = np.log(held_steps(errors.value, n_steps) / -np.log((1 - level) / 2))
+    known = never_left(errors.value, n_steps)
     lower[..., DWELL_TIME, :] = np.where(known, lasting, lower[..., DWELL_TIME, :])
     return lower, upper
 

@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtri, stdtrit
 
-from jaxmig.errors import InputError, check_count, check_level, check_seed
+from jaxmig.errors import check_level, check_seed
 from jaxmig.inference.estimate import EMPTY_STEPS, Estimate
-from jaxmig.inference.intervals.clusters import find_clusters
+from jaxmig.inference.intervals.clusters import check_resamples, find_clusters
 from jaxmig.inference.intervals.local import cluster_warnings, local_view
 from jaxmig.inference.intervals.matching import matched_values
 from jaxmig.inference.intervals.refits import check_fit, reweighted_histogram, reweighted_likelihood
@@ -24,8 +24,6 @@ from jaxmig.inference.sandwich import (
     scaled_limits,
 )
 from jaxmig.walk.model import quantities
-
-_MOST_DRAWS = 2**30
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -112,13 +110,8 @@ def bootstrap(
     --------
     >>> jm.bootstrap(fit).intervals(level=0.95)
     """
-    fit, resamples = check_fit(fit), check_count("resamples", resamples, 20, 1_000_000)
+    fit, resamples = check_fit(fit), check_resamples(resamples)
     clusters, space = find_clusters(fit.tracks, unit), fit.problem.space
-    if resamples * clusters.n > _MOST_DRAWS:
-        raise InputError(
-            f"{resamples:,} resamples of {clusters.n:,} are too many; "
-            "with so many cells, fit.intervals() is as good"
-        )
     counts = clusters.resampled(resamples, np.random.default_rng(check_seed(seed)))
     if isinstance(fit, Fit):
         view = local_view(fit, clusters)

@@ -5,13 +5,19 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from jaxmig.errors import InputError
+from jaxmig.errors import InputError, check_count
 from jaxmig.inference.sandwich import enough_cells
 from jaxmig.tracks import Tracks
 from jaxmig.walk.lanes import Lanes, fold, pack
 from jaxmig.walk.observation import Observation
 
 _STRETCHES = 20
+_MOST_DRAWS = 2**30
+
+
+def check_resamples(resamples: int) -> int:
+    """Refuse too few resamples to have tails, or too many to hold."""
+    return check_count("resamples", resamples, 20, 100_000)
 
 
 class Clusters(NamedTuple):
@@ -43,6 +49,8 @@ class Clusters(NamedTuple):
 
     def resampled(self, n: int, rng: np.random.Generator) -> np.ndarray:
         """How often each of `n` resamples draws each cluster: (n, cluster)."""
+        if n * self.n > _MOST_DRAWS:
+            raise InputError(f"{n:,} resamples of {self.n:,} are too many; lower resamples")
         counts = np.empty((n, self.n), np.uint8)
         for row in counts:
             row[:] = np.bincount(rng.integers(self.n, size=self.n), minlength=self.n)

@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from jaxmig.errors import InputError, check_choice, check_count, check_level
+from jaxmig.errors import InputError, check_choice, check_count, check_level, check_seed
 from jaxmig.inference.estimate import MOST_STATES
+from jaxmig.inference.intervals.clusters import check_resamples
 from jaxmig.inference.intervals.conditions import (
     cell_values,
     condition_clusters,
@@ -19,8 +20,8 @@ from jaxmig.inference.intervals.conditions import (
     pool,
     split,
 )
-from jaxmig.inference.intervals.differences import difference, jackknifed
-from jaxmig.inference.intervals.local import cluster_warnings, local_view
+from jaxmig.inference.intervals.differences import Difference, difference, resampled_errors
+from jaxmig.inference.intervals.local import Local, cluster_warnings, local_view
 from jaxmig.inference.intervals.matching import distances
 from jaxmig.inference.intervals.scales import DWELL_TIME, WEIGHT, chosen, varies
 from jaxmig.inference.intervals.table import Shown, interval_table, unit_text, with_units
@@ -28,6 +29,7 @@ from jaxmig.inference.mle import Fit, fit
 from jaxmig.inference.sandwich import Errors, scaled_limits
 from jaxmig.inference.space import Space
 from jaxmig.tracks import Tracks
+from jaxmig.walk.laws import find_law
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -78,22 +80,24 @@ class Comparison(Shown):
 
     def _text(self) -> tuple[str, pd.DataFrame, list[str]]:
         table, counts = self.table, ", ".join(f"{n} in {name}" for name, n in self.n_units.items())
+        pairs = table["condition"] + " minus " + table["reference"]
         found = table[table["p_value"] < 1 - self.level]
         changed = dict.fromkeys(f"{r.parameter} of state {r.state}" for r in found.itertuples())
-        head = (
-            f"Comparison of {len(self.fits)} conditions; {unit_text(self.unit, counts)}\n"
-            f"{100 * self.level:g}% intervals and p-values are adjusted for {self.n_tests} "
-            f"test{'s' * (self.n_tests > 1)}\n"
-        ) + (f"Differs: {', '.join(changed)}" if changed else "No difference was found")
-        labels = {
-            "pair": table["condition"] + " - " + table["reference"],
-            "parameter": with_units(table["parameter"], self.pooled.units),
-            "state": table["state"],
-        }
+        labels = {"parameter": with_units(table["parameter"], self.pooled.units)}
+        labels = (
+            ({"pair": pairs} if len(self.fits) > 2 else {}) | labels | {"state": table["state"]}
+        )
+        head = [
+            f"Comparison: {'; '.join(pairs.unique())}",
+            f"{100 * self.level:g}% intervals and p-values, adjusted for {self.n_tests} "
+            f"test{'s' * (self.n_tests > 1)}; {unit_text(self.unit, counts)}",
+            f"Differs: {', '.join(changed)}" if changed else "No difference was found",
+        ]
         numbers = table[["reference_estimate", "estimate", "difference", "lower", "upper"]]
         text = numbers.map("{:.4g}".format).assign(p_value=table["p_value"].map("{:.2g}".format))
         text = text.rename(columns={"reference_estimate": "reference"})
-        return head, text.set_axis(pd.MultiIndex.from_frame(pd.DataFrame(labels))), self.warnings
+        text.index = pd.MultiIndex.from_frame(pd.DataFrame(labels))
+        return "\n".join(head), text, self.warnings
 
 
 def _stacked(tables: dict[str, pd.DataFrame]) -> pd.DataFrame:
@@ -110,6 +114,29 @@ def _count_tests(space: Space, tested: np.ndarray) -> int:
     if space.n_states == 2:
         distinct[WEIGHT, 1] = False
     return int(distinct.sum())
+
+
+def _rows(
+    first: pd.DataFrame, second: pd.DataFrame, found: Difference, n_tests: int
+) -> pd.DataFrame:
+    with np.errstate(divide="ignore"):
+        adjusted = -np.expm1(n_tests * np.log1p(-found.p_value))
+    return first[["parameter", "state"]].assign(
+        reference_estimate=first["estimate"],
+        estimate=second["estimate"],
+        difference=second["estimate"] - first["estimate"],
+        lower=found.lower.ravel(),
+        upper=found.upper.ravel(),
+        p_value=adjusted.ravel(),
+        p_unadjusted=found.p_value.ravel(),
+    )
+
+
+def _doubts(fit: Fit, view: Local) -> list[str]:
+    found = [f"State {k} is empty, so only its weight can be compared." for k in fit.empty_states]
+    if not fit.converged:
+        found.append("The refinement did not converge; try fewer states or another seed.")
+    return found + cluster_warnings(view)
 
 
 def _strayed(errors: Errors, reference: Errors) -> list[int]:
@@ -131,13 +158,14 @@ def compare(
     parameters: str | Iterable[str] | None = None,
     unit: str | None = None,
     level: float = 0.95,
+    resamples: int = 400,
     progress: bool = True,
     **options: Any,
 ) -> Comparison:
     """Test whether conditions differ in any state's parameters, occupancy or dwell time.
 
     All tracks are fitted together, and each condition is refitted from there, so that a state
-    means the same in all. Standard errors come from leaving out one replicate or cell at a time.
+    means the same in all. Standard errors come from resampling replicates or cells.
 
     Parameters
     ----------
@@ -158,6 +186,8 @@ def compare(
         has at least three, and otherwise the cell.
     level
         The chance that all intervals hold together.
+    resamples
+        Refits of each condition.
     progress
         Whether long work shows a progress bar.
 
@@ -170,28 +200,28 @@ def compare(
         check_choice("reference", str(reference), named)
         named = {str(reference): named[str(reference)]} | named
     clusters = condition_clusters(named, unit)
-    n_states = check_count("n_states", n_states, 1, MOST_STATES)
-    pooled = fit(pool(named), n_states, switching, seed, progress=progress, **options)
-    space = pooled.problem.space
+    resamples, rng = check_resamples(resamples), np.random.default_rng(check_seed(seed))
+    law = find_law(options.get("law", "gaussian"))
+    space = Space(law, check_count("n_states", n_states, 1, MOST_STATES), switching, "displacement")
     tested = chosen(space, parameters) & varies(space)
-    if not tested.any():
-        raise InputError(f"{parameters} cannot vary in this model, so there is nothing to compare")
+    pooled = fit(pool(named), n_states, switching, seed, progress=progress, **options)
 
-    fits, errors, estimates = {}, {}, {}
-    warnings = [f"Pooled fit: {text}" for text in pooled.warnings if "bound" not in text]
+    fits, errors, estimates, warnings = {}, {}, {}, []
+    if pooled.search.n_best == 1 < pooled.search.n_starts:
+        warnings.append("Only one start reached the pooled optimum; raise chains.")
     for name, tracks in named.items():
         try:
             own = fit(tracks, n_states, switching, seed, progress=progress, **options)
         except InputError as error:
             raise InputError(f"{name}: {error}") from None
-        fits[name], notes = fit_like(pooled, own, name)
+        fits[name], start, notes = fit_like(pooled, own, name)
         view = local_view(fits[name], clusters[name])
-        errors[name] = jackknifed(fits[name], view, progress)
+        counts = view.clusters.resampled(resamples, rng)
+        errors[name] = resampled_errors(fits[name], view, start, counts, progress)
         limits = scaled_limits(errors[name], tracks.n_steps, level)
-        how = "jackknife", level, view.clusters.unit, view.clusters.n
+        how = "bootstrap", level, view.clusters.unit, view.clusters.n
         estimates[name] = interval_table(fits[name], *limits, *how, [])
-        doubts = [text for text in fits[name].warnings if "bound" not in text]
-        warnings += notes + [f"{name}: {text}" for text in doubts + cluster_warnings(view)]
+        warnings += notes + [f"{name}: {text}" for text in _doubts(fits[name], view)]
 
     first = next(iter(named))
     pairs = [pair for pair in combinations(named, 2) if all_pairs or pair[0] == first]
@@ -199,23 +229,8 @@ def compare(
     for a, b in pairs:
         # Šidák's adjustment holds however the estimates are correlated.
         found = difference((fits[a], fits[b]), (errors[a], errors[b]), level ** (1 / n_tests))
-        before, after, p_value = estimates[a]["estimate"], estimates[b]["estimate"], found.p_value
-        with np.errstate(divide="ignore"):
-            adjusted = -np.expm1(n_tests * np.log1p(-p_value))
-        columns = {
-            "condition": b,
-            "reference": a,
-            "parameter": estimates[a]["parameter"],
-            "state": estimates[a]["state"],
-            "reference_estimate": before,
-            "estimate": after,
-            "difference": after - before,
-            "lower": found.lower.ravel(),
-            "upper": found.upper.ravel(),
-            "p_value": adjusted.ravel(),
-            "p_unadjusted": p_value.ravel(),
-        }
-        parts.append(pd.DataFrame(columns)[tested.ravel()])
+        rows = _rows(estimates[a], estimates[b], found, n_tests)[tested.ravel()]
+        parts.append(pd.DataFrame({"condition": b, "reference": a}, rows.index).join(rows))
         warnings += [
             f"State {k} of {b} is more like another state of {a}, so the match is in doubt."
             for k in _strayed(errors[b], errors[a])

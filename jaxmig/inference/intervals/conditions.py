@@ -101,8 +101,8 @@ def _is_decisively_better(one: Fit, other: Fit) -> bool:
     return bool(stdtr(len(gains) - 1, -gains.mean() / max(error, 1e-12)) < _DECISIVE)
 
 
-def fit_like(pooled: Fit, own: Fit, name: str) -> tuple[Fit, list[str]]:
-    """The fit to the tracks of `own` that has the states of `pooled`, and warnings.
+def fit_like(pooled: Fit, own: Fit, name: str) -> tuple[Fit, np.ndarray, list[str]]:
+    """The fit to the tracks of `own` that has the states of `pooled`, its start, and warnings.
 
     Real tracks have several optima of like height. Searches that pick different ones by chance
     would show differences between equal conditions, so the optimum next to the pooled one is used
@@ -126,16 +126,15 @@ def fit_like(pooled: Fit, own: Fit, name: str) -> tuple[Fit, list[str]]:
     )
     gain = totals[1] - totals[0]
     if gain < _NOTABLE:
-        return shared, []
+        return shared, pooled.coordinates, []
+    other = f"Fitted alone, {name} has other states (log-likelihood +{gain:.0f})"
     if _is_decisively_better(best, shared):
-        return best, [
-            f"{name} has other states than the pooled fit (log-likelihood +{gain:.0f}), and they "
-            "were matched by likeness; check that they correspond, or compare more states."
-        ]
-    return shared, [
-        f"Fitted alone, {name} has other states (log-likelihood +{gain:.0f}), though not in "
-        "enough cells to be sure; those of the pooled fit are compared."
-    ]
+        advice = (
+            "; they are matched by likeness, so check that they correspond, or fit more states."
+        )
+        return best, best.coordinates, [other + advice]
+    advice = ", but not beyond doubt; those of the pooled fit are compared."
+    return shared, pooled.coordinates, [other + advice]
 
 
 def cell_values(fit: Fit) -> pd.DataFrame:

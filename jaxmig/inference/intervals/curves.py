@@ -80,7 +80,8 @@ class Ray:
             stalled = moved < 0.02 * self.step and gain < 0.02
             self.tangent = (point.position - last.position) / (point.target - last.target)
             growth = np.clip(_STRIDE / max(gain, 1e-9), 0.3, 2)
-            done = stalled or point.rise >= self.reach
+            level = last.rise > self.threshold and abs(gain) < 0.02
+            done = stalled or level or point.rise >= self.reach
             self.step = 0 if done else min(self.step * growth, _LONGEST_STEP)
 
     def next_target(self) -> float | None:

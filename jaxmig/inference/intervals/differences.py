@@ -1,4 +1,4 @@
-"""Standard errors by the jackknife, and the difference between two conditions' estimates."""
+"""Standard errors by resampling, and the difference between two conditions' estimates."""
 
 from typing import NamedTuple
 
@@ -8,11 +8,11 @@ from scipy.special import ndtr, ndtri, stdtr, stdtrit
 from jaxmig.inference.intervals.local import Local
 from jaxmig.inference.intervals.matching import matched_values
 from jaxmig.inference.intervals.refits import reweighted_likelihood
+from jaxmig.inference.intervals.scales import DWELL_TIME
 from jaxmig.inference.intervals.table import in_units
 from jaxmig.inference.mle import Fit
-from jaxmig.inference.sandwich import Errors
+from jaxmig.inference.sandwich import Errors, held_steps, never_left
 
-_MOST_REFITS = 100  # with more clusters, leaving one out moves the fit as the scores say
 _ANGLES = np.linspace(0, np.pi / 2, 46)[:, None, None]
 _VAST = 1e3
 
@@ -25,14 +25,17 @@ class Difference(NamedTuple):
     p_value: np.ndarray  # not adjusted
 
 
-def jackknifed(fit: Fit, view: Local, progress: bool) -> Errors:
-    """The errors of `view`, raised where refits without one cluster move more than it predicts."""
-    n, errors = view.clusters.n, view.errors
-    if n > _MOST_REFITS:
-        return errors
-    found = reweighted_likelihood(fit, view, 1 - np.eye(n, dtype=np.uint8), progress)
+def resampled_errors(
+    fit: Fit, view: Local, start: np.ndarray, counts: np.ndarray, progress: bool
+) -> Errors:
+    """The errors of `view`, raised to the scatter of refits to the resamples `counts`.
+
+    The refits begin at the `start` that led to `fit`. Beginning at `fit` would hide that other
+    cells could have led to another optimum, and equal conditions would then seem to differ.
+    """
+    errors, found = view.errors, reweighted_likelihood(fit, view, counts, progress, start)
     moves = matched_values(fit.problem.space, found.position, errors.value) - errors.value
-    between = np.sqrt(((1 - view.leverage) * moves**2).sum(0))
+    between = np.sqrt((moves**2).mean(0) * (1 + 1 / errors.freedom))
     return errors._replace(between=np.fmax(errors.between, between))
 
 
@@ -43,6 +46,11 @@ def difference(fits: tuple[Fit, Fit], errors: tuple[Errors, Errors], level: floa
     (Newcombe, 2011), so it holds 0 exactly when the p-value is above 1 − `level`.
     """
     value, model, between, freedom = (np.array(pair) for pair in zip(*errors, strict=True))
+    # A state that is never left counts as left half a time (Haldane), and may last for ever.
+    n_steps, endless = np.array([fit.tracks.n_steps for fit in fits]), np.zeros(value.shape, bool)
+    endless[:, DWELL_TIME] = never_left(value, n_steps)
+    value = np.where(endless, np.log(2 * held_steps(value, n_steps))[:, None], value)
+    model, between = np.where(endless, 2**0.5, model), np.where(endless, 0, between)
     model, between = model.clip(1e-12, _VAST), between.clip(1e-12, _VAST)
     freedom = (between**2).sum(0) ** 2 / (between**4 / freedom).sum(0)
     gap, tail = np.abs(value[1] - value[0]), (1 + level) / 2
@@ -60,4 +68,5 @@ def difference(fits: tuple[Fit, Fit], errors: tuple[Errors, Errors], level: floa
         with np.errstate(invalid="ignore"):
             return np.where(first == second, 0, second - first)
 
-    return Difference(differences(-1).min(0), differences(1).max(0), p_value)
+    lower = np.where(endless[0], -np.inf, differences(-1).min(0))
+    return Difference(lower, np.where(endless[1], np.inf, differences(1).max(0)), p_value)

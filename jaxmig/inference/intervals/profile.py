@@ -10,7 +10,7 @@ import pandas as pd
 from jaxmig.errors import InputError, check_count, check_level, check_seed
 from jaxmig.inference.estimate import Estimate
 from jaxmig.inference.histogram import HistogramFit, kept_components
-from jaxmig.inference.intervals.clusters import find_clusters
+from jaxmig.inference.intervals.clusters import check_resamples, find_clusters
 from jaxmig.inference.intervals.curves import Point, Ray, Tracer
 from jaxmig.inference.intervals.local import cluster_warnings, local_view
 from jaxmig.inference.intervals.matching import matched, reordered
@@ -219,11 +219,9 @@ def profile(
     >>> result.intervals(), result.curves
     """
     fit, points = check_fit(fit), check_count("points", points, 3, 1000)
-    level, resamples = check_level(level), check_count("resamples", resamples, 20, 100_000)
+    level, resamples = check_level(level), check_resamples(resamples)
     rng, problem, n_steps = np.random.default_rng(check_seed(seed)), fit.problem, fit.tracks.n_steps
     wanted = chosen(problem.space, parameters)
-    if not (wanted & varies(problem.space)).any():
-        raise InputError(f"{parameters} cannot vary in this model, so there is nothing to profile")
     alike = unit == "step" and isinstance(fit, Fit)
     clusters = find_clusters(fit.tracks, None if alike else unit)
     threshold: LikelihoodRatio | ResampledError

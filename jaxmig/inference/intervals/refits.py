@@ -66,8 +66,13 @@ def refit(
     )
 
 
-def reweighted_likelihood(fit: Fit, view: Local, counts: np.ndarray, progress: bool) -> Refined:
-    """Refit with each cluster counted as often as each row of `counts` (refit, cluster) says."""
+def reweighted_likelihood(
+    fit: Fit, view: Local, counts: np.ndarray, progress: bool, start: np.ndarray | None = None
+) -> Refined:
+    """Refit with each cluster counted as often as each row of `counts` (refit, cluster) says.
+
+    Refits begin at the coordinates `start`, or else at the fit.
+    """
     lanes, n, n_steps = view.lanes, view.clusters.n, fit.tracks.n_steps
     if view.clusters.unit == "stretch":
         if fit.model.switching == "never":
@@ -75,12 +80,12 @@ def reweighted_likelihood(fit: Fit, view: Local, counts: np.ndarray, progress: b
         # The likelihood weighs whole tracks only, so each stretch becomes one.
         begins = fold(np.diff(unfold(lanes.track), prepend=-1) != 0, lanes.start.shape)
         lanes = lanes._replace(start=lanes.start | begins)
-    # The scores give each refit its first Newton step for nothing.
-    moves = np.einsum("rc,cs->rs", counts, view.scores) @ view.inverse_hessian / n_steps
-    starts = fit.coordinates + moves / np.abs(moves).max(1, keepdims=True).clip(0.5) / 2
+    if start is None:  # the scores give each refit its first Newton step for nothing
+        moves = np.einsum("rc,cs->rs", counts, view.scores) @ view.inverse_hessian / n_steps
+        start = fit.coordinates + moves / np.abs(moves).max(1, keepdims=True).clip(0.5) / 2
     return refit(
         fit.problem._replace(data=lanes),
-        starts,
+        np.broadcast_to(start, (len(counts), start.shape[-1])),
         view.inverse_hessian,
         Lanes.weighted,
         np.pad(counts, ((0, 0), (0, padded_count(n) - n))),

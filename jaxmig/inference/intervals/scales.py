@@ -15,7 +15,7 @@ import numpy as np
 from jax import Array
 
 from jaxmig.batch import run_batch
-from jaxmig.errors import check_choice
+from jaxmig.errors import InputError, check_choice
 from jaxmig.inference.space import Box, Space
 from jaxmig.walk.model import describe, quantities
 
@@ -38,7 +38,10 @@ def chosen(space: Space, parameters: Any) -> np.ndarray:
     asked = names if parameters is None else list(parameters) if several else [parameters]
     for name in asked or [parameters]:
         check_choice("parameters", name, names)
-    return np.isin(names, asked)[:, None].repeat(space.n_states, 1)
+    found = np.isin(names, asked)[:, None].repeat(space.n_states, 1)
+    if not (found & varies(space)).any():
+        raise InputError(f"{', '.join(asked)} cannot vary in this model; choose other parameters")
+    return found
 
 
 def on_scale(space: Space, z: Array) -> Array:
