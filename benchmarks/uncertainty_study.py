@@ -44,6 +44,7 @@ def print_coverage(name, truth, fits, methods):
             held[method].append((table["lower"] <= expected) & (expected <= table["upper"]))
     for method, rows in held.items():
         share = pd.DataFrame(rows).mean()
+        share.index = [f"({parameter} {state})" for parameter, state in share.index]
         print(
             f"{name}, {method}: {share.mean():.1%}, from {share.min():.1%} {share.idxmin()} "
             f"to {share.max():.1%} {share.idxmax()}",

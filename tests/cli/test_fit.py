@@ -1,3 +1,4 @@
+import numpy as np
 import pandas as pd
 import pytest
 from walks import STICKY, VALIDATION
@@ -25,10 +26,32 @@ def test_fit_prints_and_writes_what_the_library_gives(source, tmp_path, capsys):
     expected = jm.fit(jm.read_tracks(source, pixel_size=0.5, frame_interval=10))
     written = pd.read_csv(out / "parameters.csv", index_col="state")
     pd.testing.assert_frame_equal(written[expected.summary().columns], expected.summary())
+    speed = expected.intervals().query("parameter == 'speed'")
+    np.testing.assert_allclose(written[["speed_lower", "speed_upper"]], speed[["lower", "upper"]])
+    assert set(written["interval_unit"]) == {"cell"}
     states = pd.read_csv(out / "states.csv")
     assert states["state"].equals(expected.predict()["state"])
     assert states["track"].str.startswith("'=").all()
     assert jm.load(out / "fit.json").log_likelihood == expected.log_likelihood
+
+
+@pytest.mark.parametrize("method", ["profile", "bootstrap"])
+def test_other_intervals_can_be_asked_for(source, tmp_path, capsys, method):
+    assert (
+        main(["fit", source, "--intervals", method, "--level", "0.8", "--out", str(tmp_path)]) == 0
+    )
+    assert f"80% {method} intervals" in capsys.readouterr().out
+    written = pd.read_csv(tmp_path / "parameters.csv")
+    assert (
+        written["dwell_time"]
+        .between(written["dwell_time_lower"], written["dwell_time_upper"])
+        .all()
+    )
+
+
+def test_intervals_can_be_left_out(source, tmp_path):
+    assert main(["fit", source, "--intervals", "none", "--out", str(tmp_path)]) == 0
+    assert "speed_lower" not in pd.read_csv(tmp_path / "parameters.csv")
 
 
 def test_earlier_results_are_replaced_only_when_asked(source, tmp_path, capsys):
@@ -49,6 +72,11 @@ def test_earlier_results_are_replaced_only_when_asked(source, tmp_path, capsys):
         (["--bins", "20"], "needs --histogram"),
         (["--histogram", "--law", "gamma"], "--law"),
         (["--states", "0"], "states"),
+        (["--histogram", "--states", "auto"], "auto does not go with --histogram"),
+        (["--histogram", "--intervals", "sandwich"], "bootstrap or profile"),
+        (["--intervals", "none", "--level", "0.9"], "--level"),
+        (["--level", "95"], "between 0 and 1"),
+        (["--unit", "replicate"], "or a column"),
     ],
 )
 def test_bad_options_get_one_line(source, capsys, flags, cause):

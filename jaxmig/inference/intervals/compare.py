@@ -220,7 +220,7 @@ def compare(
         errors[name] = resampled_errors(fits[name], view, start, counts, progress)
         limits = scaled_limits(errors[name], tracks.n_steps, level)
         how = "bootstrap", level, view.clusters.unit, view.clusters.n
-        estimates[name] = interval_table(fits[name], *limits, *how, [])
+        estimates[name] = interval_table(fits[name], limits[0], limits[1], *how, warnings=[])
         warnings += notes + [f"{name}: {text}" for text in _doubts(fits[name], view)]
 
     first = next(iter(named))

@@ -163,7 +163,7 @@ class Tracer:
         is_coordinate = 0 < index[0] <= len(self.problem.space.law.parameters)
         along = inverse @ slope
         variance = max(slope @ along, 1e-12)
-        stiffness = 0 if is_coordinate else _STIFFNESS / variance
+        stiffness = 0.0 if is_coordinate else _STIFFNESS / variance
         taken = 1 if is_coordinate else _STIFFNESS / (_STIFFNESS + 1)
         inverse = inverse - taken * np.outer(along, along) / variance  # Sherman and Morrison
         first = self.origin._replace(target=self.values[index], inverse_hessian=inverse)

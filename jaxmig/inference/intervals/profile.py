@@ -147,9 +147,8 @@ class Profile(Shown):
         for ray in self._rays:
             ends[int(ray.side > 0), *ray.index] = self._end(ray, level)
         how = "profile", level, self.unit, self.n_units, self.warnings
-        return interval_table(fit, ends[0], ends[1], *how)[self._chosen.ravel()].reset_index(
-            drop=True
-        )
+        table = interval_table(fit, ends[0], ends[1], *how)
+        return table[self._chosen.ravel()].reset_index(drop=True)
 
     def _text(self) -> tuple[str, pd.DataFrame, list[str]]:
         table = self.intervals()
@@ -266,6 +265,6 @@ def profile(
             f"The profile met a better optimum than the fit, by {-lowest.rise * per_rise:.3g} in "
             f"{loss_name.split()[-1]}; fit again with more chains."
         )
-    counted = ("step", n_steps) if alike else (clusters.unit, clusters.n)
+    unit, n_units = ("step", n_steps) if alike else (clusters.unit, clusters.n)
     private = per_rise, threshold, wanted, tracer.rays, warnings
-    return Profile(fit, level, *counted, loss_name, best, better, *private)
+    return Profile(fit, level, unit, n_units, loss_name, best, better, *private)

@@ -46,7 +46,8 @@ class ResampledError(NamedTuple):
     ) -> "ResampledError":
         densities = resampled_densities(fit, clusters, clusters.resampled(resamples, rng))
         pairs = zip(fit.problem.data, densities, strict=True)
-        return cls(sum(((d - h.density) ** 2).sum(1) for h, d in pairs) / fit.observation.scale**2)
+        errors = np.hstack([resampled - h.density for h, resampled in pairs])
+        return cls((errors**2).sum(1) / fit.observation.scale**2)
 
     def at(self, level: float) -> np.ndarray:
         """The SSE, in the unit of ``fit.sse``."""
