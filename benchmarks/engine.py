@@ -3,7 +3,6 @@
 python benchmarks/engine.py [likelihood] [fit] [cli] [scaling]
 """
 
-import resource
 import subprocess
 import sys
 import tempfile
@@ -13,7 +12,7 @@ import jax
 import numpy as np
 import pandas as pd
 import plain_jax
-from timing import data_folder, process_seconds, report, run_parts, seconds
+from timing import data_folder, peak_megabytes, process_seconds, report, run_parts, seconds
 
 import jaxmig as jm
 from jaxmig.inference.mle import mean_loss
@@ -114,7 +113,7 @@ def scaling():
 def one_size(n_tracks, n_steps):
     tracks = jm.simulate(WALK, n_tracks, n_steps)
     cold, warm = (seconds(lambda: jm.fit(tracks).predict(), 1, False) for _ in range(2))
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
+    peak = peak_megabytes() / 1024
     print(f"| {n_tracks:,} × {n_steps:,} | {cold:.2g} s | {warm:.2g} s | {peak:.2f} GB |")
 
 

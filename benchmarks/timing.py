@@ -46,3 +46,8 @@ def run_parts(*parts: Callable[[], object]) -> None:
     by_name = {part.__name__: part for part in parts}
     for name in sys.argv[1:] or by_name:
         by_name[name]()
+
+
+def peak_megabytes() -> float:
+    """This process's peak resident memory, on Linux. `ru_maxrss` would start from its parent's."""
+    return int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]) / 1024
