@@ -11,6 +11,7 @@ import pandas as pd
 from timing import data_folder, run_parts
 
 import jaxmig as jm
+from jaxmig.inference.search import refine_starts
 from jaxmig.inference.selection import held_out
 
 RUNS = 100
@@ -68,12 +69,17 @@ def separate_fits(selection, n_states):
     return total
 
 
+def from_the_full_fit(problem, seen, rng):
+    found = refine_starts(problem, seen[None])
+    return type(found)(*(part[0] for part in found))
+
+
 def leak():
     """What a surplus state adds to the held-out total, by how the folds are fitted."""
     gains = []
     for tracks in experiments(ONE):
         selection = jm.select_states(tracks, 2)
-        with mock.patch.object(held_out, "_FRESH_STARTS", 0):
+        with mock.patch.object(held_out, "_search_fold", from_the_full_fit):
             warm = jm.select_states(tracks, 2)
         gains.append(
             {
@@ -86,7 +92,7 @@ def leak():
 
 
 def polarity():
-    walk = jm.Walk(mu_r=7.6, sigma_r=6.6, sigma_theta=1.3, heading="polarity")
+    walk = jm.Walk(mu_r=7.6, sigma_r=6.6, sigma_theta=0.6, heading="polarity")
     for heading in ("polarity", "displacement"):
         fits = pd.concat(jm.fit(t, 1, heading=heading).summary() for t in experiments(walk, 400))
         print(heading, fits[list(walk.values)].agg(["mean", "sem"]).round(3), sep="\n")

@@ -48,8 +48,7 @@ class Envelopes(Shown):
     n_steps
         Of the data that were used.
     n_jumps
-        Steps taken to be mislinked, being being longer than the first batch of simulated steps has.
-        No curve spans them.
+        Steps left out as mislinked, for being longer than any in the first simulations.
     """
 
     parallel: pd.DataFrame

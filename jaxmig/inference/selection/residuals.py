@@ -21,6 +21,7 @@ from jaxmig.walk.model import Walk
 from jaxmig.walk.observation import Observation
 
 _ARCS = np.linspace(0, math.pi, 1025)  # turn densities are integrated over these
+_EDGE = 1e-12  # keeps every residual's normal score finite
 _RINGS = 40  # spacings; beyond it, the lengths on a lattice are as good as continuous
 _SHORTEST_TURN = 2.5  # spacings; a shorter step's direction is mostly rounding
 
@@ -169,7 +170,7 @@ def residuals(fit: Estimate, *, max_frames: int | None = 20_000, seed: int = 0) 
     outlying = 2 / math.pi * np.arctan(limits / _OUTLIER_SCALE)
     low, high = (1 - rate) * np.array(regular) + rate * outlying
     low[kind == ZERO] = 0
-    of_length = (low + rng.random(len(low)) * (high - low)).clip(0, 1)
+    of_length = low + rng.random(len(low)) * (high - low)
 
     # Without the outlier law a jump would underflow, so the likeliest state is factored out.
     offset = 0 if rate else logs.max((1, 2), keepdims=True)
@@ -179,7 +180,7 @@ def residuals(fit: Estimate, *, max_frames: int | None = 20_000, seed: int = 0) 
     of_turn = _turn_residuals(turn, joint, mislinked, turn_density, walk.heading == "polarity")
 
     labels = {"track": fit.tracks.ids.take(source[steps.track]), "frame": steps.frame}
-    table = pd.DataFrame(labels | {"length": of_length, "turn": of_turn})
+    found = pd.DataFrame({"length": of_length, "turn": of_turn}).clip(_EDGE, 1 - _EDGE)
     coarseness = observation.spacing / observation.scale
-    checks = check_table(table[["length", "turn"]], follows(steps.track, steps.frame), coarseness)
-    return Residuals(table, checks, fit.tracks.n_steps)
+    checks = check_table(found, follows(steps.track, steps.frame), coarseness)
+    return Residuals(pd.DataFrame(labels).join(found), checks, fit.tracks.n_steps)

@@ -10,7 +10,8 @@ _FEWEST = 20
 # Misfits this small are of no consequence, however many steps make them significant.
 _DISTANCE, _CORRELATION = 0.02, 0.05
 # The likelihood allows for a lattice only roughly: this much more per median step of spacing.
-_DISTANCE_ON_LATTICE = 0.06
+# Turns need more, because the fit's spread of turns includes the rounding of the shortest steps.
+_DISTANCE_ON_LATTICE = {"length": 0.06, "turn": 0.12}
 # Rounding one position moves two steps in opposite ways, up to this correlation of turns.
 _ANTICORRELATION_ON_LATTICE = 2 / 3
 
@@ -44,7 +45,8 @@ def check_table(residuals: pd.DataFrame, follows: np.ndarray, coarseness: float)
         pairs = np.stack([np.roll(values, 1), values])[:, follows]
         values, pairs = values[~np.isnan(values)], pairs[:, ~np.isnan(pairs).any(0)]
         distance, p_value = kuiper(values) if len(values) >= _FEWEST else untested
-        shapes[name] = len(values), distance, _DISTANCE + _DISTANCE_ON_LATTICE * coarseness, p_value
+        tolerance = _DISTANCE + _DISTANCE_ON_LATTICE[str(name)] * coarseness
+        shapes[name] = len(values), distance, tolerance, p_value
         r, p_value = _correlation(pairs) if pairs.shape[1] >= _FEWEST else untested
         tolerance = _ANTICORRELATION_ON_LATTICE if coarseness and r < 0 else _CORRELATION
         memories[f"{name}_memory"] = pairs.shape[1], r, tolerance, p_value
