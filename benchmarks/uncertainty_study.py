@@ -1,6 +1,7 @@
 """How often intervals hold the truth, and how often `compare` finds a difference.
 
-python benchmarks/uncertainty_study.py [coverage] [unequal] [histogram] [size] [power] [halves]
+python benchmarks/uncertainty_study.py [coverage] [unequal] [histogram]
+python benchmarks/uncertainty_study.py [size] [power] [halves] [stretched]
 """
 
 import numpy as np
@@ -117,5 +118,17 @@ def halves():
         print(f"halves of {name}, {n} states: a difference in {np.mean(found):.1%}", flush=True)
 
 
+def stretched():
+    """Halves of MEF control again, one with all its steps half as long again."""
+    tracks, found = jm.read_tracks(data_folder() / "paper/mef_control.csv"), []
+    for seed in range(RUNS // 4):
+        ids = np.random.default_rng(seed).permutation(tracks.ids)
+        table = tracks.select(ids[1::2]).to_frame()
+        faster = jm.Tracks(table.assign(x=1.5 * table["x"], y=1.5 * table["y"]))
+        both = {"a": tracks.select(ids[::2]), "b": faster}
+        found.append([jm.compare(both, n, resamples=100).p_value < 0.05 for n in (1, 2)])
+    print("one half 50% faster, with 1 and 2 states: a difference in", np.mean(found, 0))
+
+
 if __name__ == "__main__":
-    run_parts(coverage, unequal, histogram, size, power, halves)
+    run_parts(coverage, unequal, histogram, size, power, halves, stretched)

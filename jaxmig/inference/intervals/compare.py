@@ -87,11 +87,14 @@ class Comparison(Shown):
         labels = (
             ({"pair": pairs} if len(self.fits) > 2 else {}) | labels | {"state": table["state"]}
         )
+        none = "No difference was found"
+        if self.pooled.model.n_states > 1:
+            none += " in any state; a comparison with one state tests the motion as a whole"
         head = [
             f"Comparison: {'; '.join(pairs.unique())}",
             f"{100 * self.level:g}% intervals and p-values, adjusted for {self.n_tests} "
             f"test{'s' * (self.n_tests > 1)}; {unit_text(self.unit, counts)}",
-            f"Differs: {', '.join(changed)}" if changed else "No difference was found",
+            f"Differs: {', '.join(changed)}" if changed else none,
         ]
         numbers = table[["reference_estimate", "estimate", "difference", "lower", "upper"]]
         text = numbers.map("{:.4g}".format).assign(p_value=table["p_value"].map("{:.2g}".format))
