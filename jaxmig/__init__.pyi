@@ -12,6 +12,14 @@ from .inference.intervals.profile import profile as profile
 from .inference.mle import Fit as Fit
 from .inference.mle import fit as fit
 from .inference.mle import log_likelihood as log_likelihood
+from .inference.posterior.distributions import ParallelDistribution as ParallelDistribution
+from .inference.posterior.distributions import StepDistribution as StepDistribution
+from .inference.posterior.model import TrackData as TrackData
+from .inference.posterior.model import walk_model as walk_model
+from .inference.posterior.output import posterior_intervals as posterior_intervals
+from .inference.posterior.priors import make_priors as make_priors
+from .inference.posterior.sampling import SamplingWarning as SamplingWarning
+from .inference.posterior.sampling import sample as sample
 from .inference.selection.envelopes import Envelopes as Envelopes
 from .inference.selection.envelopes import envelopes as envelopes
 from .inference.selection.models import ModelComparison as ModelComparison
@@ -29,6 +37,12 @@ from .signal.association import state_association as state_association
 from .signal.foci import Foci as Foci
 from .signal.foci import count_foci as count_foci
 from .signal.foci import find_foci as find_foci
+from .sweep.groups import GroupFits as GroupFits
+from .sweep.groups import fit_groups as fit_groups
+from .sweep.recovery import Recovery as Recovery
+from .sweep.recovery import sweep_recovery as sweep_recovery
+from .sweep.spec import run_sweep as run_sweep
+from .sweep.surface import sweep_likelihood as sweep_likelihood
 from .tracks import Tracks as Tracks
 from .tracks import read_tracks as read_tracks
 from .tracks.curves import direction_autocorrelation as direction_autocorrelation

@@ -1,5 +1,6 @@
 """Open any result that jaxmig saved."""
 
+from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
 
@@ -21,13 +22,16 @@ def load(path: StrPath) -> Any:
     Parameters
     ----------
     path
-        A JSON file such as ``fit.json``. Nothing in it is run as code.
+        A JSON file such as ``fit.json``, or the draws of `sample` in a ``.nc`` file.
+        Nothing in it is run as code.
 
     Examples
     --------
     >>> fit.save("fit.json")
     >>> jm.load("fit.json").summary()
     """
+    if Path(path).suffix.lower() == ".nc":
+        return resolve_name("jaxmig.inference.posterior.output:read_posterior")(path)
     kind, version, content = read_saved(path)
     if kind not in _KINDS:
         raise InputError(f"{path} holds a {kind!r}, which this jaxmig cannot open; upgrade jaxmig")

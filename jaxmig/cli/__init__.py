@@ -16,6 +16,8 @@ _COMMANDS: list[str] = [
     "fit",
     "compare",
     "select",
+    "sample",
+    "sweep",
     "describe",
     "foci",
     "associate",

@@ -1,7 +1,8 @@
 """Find the migration states of cell tracks.
 
 Prints the states with their intervals. With --out it writes parameters.csv (a row per state),
-states.csv (a row per step) and fit.json (for jaxmig.load).
+states.csv (a row per step) and fit.json (for jaxmig.load). With --by it fits each group and writes
+parameters.csv (a row per group and state) and groups.csv (how each fit went).
 """
 
 import argparse
@@ -27,6 +28,7 @@ _BINNING = "bins", "max_step", "both", "iterations"
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_reading_arguments(parser)
     add_model_arguments(parser)
+    parser.add_argument("--by", metavar="COLUMN,...", help="fit each well, condition or track")
     add = parser.add_argument_group("the published estimator").add_argument
     add("--histogram", action="store_true", help="fit the histogram of parallel steps instead")
     add("--bins", type=int, metavar="N", help="default: 35")
@@ -96,8 +98,30 @@ def _check_options(args: argparse.Namespace) -> None:
         check_level(args.level)
 
 
+def _run_by_group(args: argparse.Namespace) -> None:
+    from jaxmig.files.spreadsheet import write_csv
+
+    others = given(args, "level", "unit", "method", "window")
+    _refuse(others | ({"histogram": True} if args.histogram else {}), "does not go with --by")
+    if args.intervals in ("profile", "bootstrap"):
+        raise InputError("--by takes --intervals sandwich or none")
+    folder, options = result_folder(args, *FILES, "groups.csv"), model_options(args)
+    tracks = tracks_from(args)
+    enable_compilation_cache()
+    fits = jm.fit_groups(tracks, args.by.split(","), **options, intervals=args.intervals != "none")
+    print(fits)
+    if folder is not None:
+        units = {"length_unit": tracks.length_unit, "time_unit": tracks.time_unit}
+        write_csv(fits.summary().assign(**units), folder / "parameters.csv")
+        write_csv(fits.groups, folder / "groups.csv")
+        print(f"\nWrote parameters.csv, groups.csv to {folder}")
+
+
 def run(args: argparse.Namespace) -> None:
     _check_options(args)
+    if args.by is not None:
+        _run_by_group(args)
+        return
     folder = result_folder(args, *FILES)
     tracks = tracks_from(args)
     enable_compilation_cache()

@@ -42,11 +42,11 @@ class DelimitedText:
         lines = list(islice(filter(str.strip, self._lines()), SAMPLE_ROWS))
         lines = [line[:10_000] for line in lines[len(lines) // 2 :]]
 
-        def score(separator: str) -> tuple[float, int]:
+        def score(separator: str) -> tuple[float, bool, int]:
             cells = [cell.strip(' "\r\n') for line in lines for cell in line.split(separator)]
             # Spaces also occur inside names, so they have to win by a wide margin.
-            weight = 0.5 if separator == " " else 1
-            return weight * sum(map(is_number, cells)), 0 if separator == " " else len(cells)
+            weight, numbers = 0.5 if separator == " " else 1, sum(map(is_number, cells))
+            return weight * numbers, numbers == len(cells), 0 if separator == " " else len(cells)
 
         return max(",\t;| ", key=score)
 

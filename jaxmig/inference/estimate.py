@@ -1,7 +1,6 @@
 """What the results of both estimators share."""
 
-import html
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
@@ -13,7 +12,9 @@ from jaxmig.files.saved import StrPath, write_saved
 from jaxmig.inference.prediction import state_table
 from jaxmig.inference.search import Problem, Search
 from jaxmig.inference.space import Space
+from jaxmig.shown import Shown
 from jaxmig.tracks import Tracks
+from jaxmig.walk.laws import StepLaw
 from jaxmig.walk.model import Walk
 from jaxmig.walk.observation import Observation, check_steps
 
@@ -33,8 +34,16 @@ def check_states(n_states: Any, n_usable: int) -> int:
     return n_states
 
 
+def units_of(law: StepLaw, tracks: Tracks) -> dict[str, str]:
+    """The unit of each quantity that has one."""
+    length, time = tracks.length_unit, tracks.time_unit
+    lengths = {p.name: length for p in law.parameters if p.is_length}
+    angles = {p.name: "rad" for p in law.parameters if p.name == "sigma_theta"}
+    return lengths | angles | {"speed": f"{length}/{time}", "dwell_time": time}
+
+
 @dataclass(frozen=True, eq=False, repr=False)
-class Estimate(ABC):
+class Estimate(Shown):
     """A walk fitted to tracks.
 
     Attributes
@@ -86,10 +95,7 @@ class Estimate(ABC):
     @property
     def units(self) -> dict[str, str]:
         """The unit of each column of `summary` that has one."""
-        length, time = self.tracks.length_unit, self.tracks.time_unit
-        lengths = {p.name: length for p in self.model.law.parameters if p.is_length}
-        angles = {"sigma_theta": "rad"} if "sigma_theta" in self.model.values else {}
-        return lengths | angles | {"speed": f"{length}/{time}", "dwell_time": time}
+        return units_of(self.model.law, self.tracks)
 
     @property
     def on_bound(self) -> list[tuple[str, int, str]]:
@@ -220,18 +226,15 @@ class Estimate(ABC):
         status += f"; {search.n_best} of {search.n_starts} starts reached this optimum"
         return f"{self.tracks!r}\n{self._headline()}\n{status}"
 
-    def _text(self) -> tuple[str, pd.DataFrame, str]:
+    def _text(self) -> tuple[str, pd.DataFrame, list[str]]:
         table = self.summary().rename(
             columns={name: f"{name} ({unit})" for name, unit in self.units.items()}
         )
-        return self.header, table, "\n".join(self.warnings)
+        return self.header, table, self.warnings
 
-    def __repr__(self) -> str:
-        head, table, foot = self._text()
-        body = table.reset_index().to_string(index=False, float_format="{:.4g}".format)
-        return f"{head}\n\n{body}\n\n{foot}".rstrip()
 
-    def _repr_html_(self) -> str:
-        head, table, foot = self._text()
-        body = table.to_html(float_format="{:.4g}".format)
-        return f"<pre>{html.escape(head)}</pre>{body}<pre>{html.escape(foot)}</pre>"
+def check_estimate(fit: Any) -> Any:
+    """Refuse anything but the result of an estimator."""
+    if not isinstance(fit, Estimate):
+        raise InputError(f"expected the result of fit or fit_histogram, not {type(fit).__name__}")
+    return fit

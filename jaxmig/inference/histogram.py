@@ -19,7 +19,7 @@ from jaxmig.errors import (
 )
 from jaxmig.inference.estimate import Estimate, check_states
 from jaxmig.inference.prediction import carried_components
-from jaxmig.inference.search import Problem, Schedule, search
+from jaxmig.inference.search import Problem, Schedule, Task, search
 from jaxmig.inference.space import Space
 from jaxmig.tracks import Tracks
 from jaxmig.walk.components import parallel_pdf, perpendicular_cdf, perpendicular_pdf
@@ -92,7 +92,8 @@ def kept_components(tracks: Tracks, max_step: float | None) -> tuple[np.ndarray,
     return components[:, kept], kept
 
 
-def _problem(components: np.ndarray, n_states: int, bins: int, both: bool) -> Problem:
+def histogram_problem(components: np.ndarray, n_states: int, bins: int, both: bool) -> Problem:
+    """The problem of fitting the histograms of `components` (2, step), in median steps."""
     space = Space(Gaussian(), n_states, "independent", "displacement")
     histograms = tuple(Histogram.of(values, bins) for values in components[: 1 + both])
     box = space.box(histograms[0].width / 5)
@@ -122,7 +123,7 @@ class HistogramFit(Estimate):
 
     @cached_property
     def problem(self) -> Problem:
-        return _problem(
+        return histogram_problem(
             self._components / self.observation.scale, self.model.n_states, self.bins, self.both
         )
 
@@ -214,10 +215,11 @@ class HistogramFit(Estimate):
 
     @classmethod
     def _read_own_fields(cls, content: dict[str, Any]) -> dict[str, Any]:
-        return _checked_settings(content["bins"], content["max_step"], content["both"])
+        return checked_binning(content["bins"], content["max_step"], content["both"])
 
 
-def _checked_settings(bins: Any, max_step: Any, both: Any) -> dict[str, Any]:
+def checked_binning(bins: Any, max_step: Any, both: Any) -> dict[str, Any]:
+    """The settings of a histogram by name, if they are usable."""
     max_step = None if max_step is None else check_positive("max_step", max_step)
     return {"bins": check_count("bins", bins, 5, 2000), "max_step": max_step, "both": bool(both)}
 
@@ -262,7 +264,7 @@ def fit_histogram(
     >>> jm.fit_histogram(tracks, n_states=2, bins=35, max_step=9.29).summary()
     """
     seed, observation = check_seed(seed), observe(tracks)
-    settings = _checked_settings(bins, max_step, both)
+    settings = checked_binning(bins, max_step, both)
     chains, iterations = (
         check_count("chains", chains, 1, 10_000),
         check_count("iterations", iterations, 1, 10**8 // chains // 10),
@@ -270,7 +272,7 @@ def fit_histogram(
     components = kept_components(tracks, max_step)[0] / observation.scale
     lengths = np.hypot(*components)
     n_states = check_states(n_states, int(np.count_nonzero(lengths)))
-    exact = _problem(components, n_states, bins, both)
+    exact = histogram_problem(components, n_states, bins, both)
     filled = np.count_nonzero(exact.data[0].density)
     if filled <= exact.space.size:
         raise InputError(
@@ -283,8 +285,7 @@ def fit_histogram(
         Schedule(chains, iterations, hot=3e-3, cold=1e-5, confirmations=chains),
         np.random.default_rng(seed),
     )
-    z, _, how = search(
-        exact._replace(data=single), exact, lengths[lengths > 0], schedule, rng, 1e-7, progress
-    )
+    task = Task(exact._replace(data=single), exact, lengths[lengths > 0], schedule, rng, 1e-7)
+    z, _, how = search(task, progress)
     model = exact.space.walk(z).rescaled(observation.scale).slowest_first()
     return HistogramFit(model, tracks, observation, how, seed, **settings)

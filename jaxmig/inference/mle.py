@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import jax
 import numpy as np
@@ -11,9 +11,9 @@ import pandas as pd
 from jax import Array
 
 from jaxmig.batch import bucket
-from jaxmig.errors import check_choice, check_count, check_seed
-from jaxmig.inference.estimate import Estimate, check_states
-from jaxmig.inference.search import Problem, Schedule, search
+from jaxmig.errors import InputError, check_choice, check_count, check_seed
+from jaxmig.inference.estimate import MOST_STATES, Estimate, check_states
+from jaxmig.inference.search import Found, Problem, Schedule, Task, search
 from jaxmig.inference.space import Space
 from jaxmig.tracks import Tracks
 from jaxmig.walk.lanes import LENGTH_AND_TURN, LENGTH_ONLY, Lanes, pack
@@ -45,6 +45,27 @@ def likelihood_problem(space: Space, lanes: Lanes, observation: Observation) -> 
     """The problem of maximising the likelihood of `lanes`."""
     box = space.box(observation.floor / observation.scale)
     return Problem(mean_loss, space, lanes, box, lanes.kind.size * space.n_states**2)
+
+
+def _on_excerpt(
+    problem: Problem, shape: tuple[int, int], rng: np.random.Generator, dtype: type
+) -> Problem:
+    lanes, size = (
+        problem.data.excerpt(shape, rng, dtype),
+        math.prod(shape) * problem.space.n_states**2,
+    )
+    return problem._replace(objective=excerpt_loss, data=lanes, size=size)
+
+
+def abridged(problem: Problem, rng: np.random.Generator) -> Problem | None:
+    """A likelihood problem on a part of its data, if they are large enough to gain by that."""
+    is_large = problem.data.kind.size > 3 * math.prod(_REFINING_EXCERPT)
+    return _on_excerpt(problem, _REFINING_EXCERPT, rng, np.float64) if is_large else None
+
+
+def moving_lengths(lanes: Lanes) -> np.ndarray:
+    """The lengths that place random starts."""
+    return lanes.length[(lanes.kind >= LENGTH_ONLY) & (lanes.weight > 0)]
 
 
 def unit_correction(lanes: Lanes, observation: Observation) -> np.ndarray:
@@ -160,6 +181,74 @@ def log_likelihood(
     )
 
 
+def check_fit(fit: Any) -> Fit:
+    """Refuse anything but the result of `fit`."""
+    if not isinstance(fit, Fit):
+        raise InputError(f"expected the result of jaxmig.fit, not {type(fit).__name__}")
+    return fit
+
+
+class Recipe(NamedTuple):
+    """The settings of `fit`, and its stages before and after the search."""
+
+    space: Space
+    seed: int
+    resolution: float | None
+    outlier_rate: float
+    chains: int
+
+    @classmethod
+    def of(
+        cls,
+        n_states: int,
+        switching: str,
+        seed: int,
+        heading: str,
+        law: str | StepLaw,
+        resolution: float | None = None,
+        outlier_rate: float = 1e-3,
+        chains: int | None = None,
+    ) -> "Recipe":
+        check_choice("switching", switching, SWITCHING)
+        check_choice("heading", heading, HEADINGS)
+        n_states = check_count("n_states", n_states, 1, MOST_STATES)
+        chains = 16 * n_states if chains is None else check_count("chains", chains, 1, 10_000)
+        Observation(1, 1 if resolution is None else resolution, 0, 0, outlier_rate).checked()
+        space = Space(find_law(law), n_states, switching, heading)
+        return cls(space, check_seed(seed), resolution, outlier_rate, chains)
+
+    def settings(self) -> dict[str, Any]:
+        """As plain values, by the names of `fit`'s arguments."""
+        named = vars(self.space) | self._asdict() | {"law": self.space.law.name}
+        return {name: value for name, value in named.items() if name != "space"}
+
+    def task(self, lanes: Lanes, observation: Observation, rng: np.random.Generator) -> Task:
+        check_states(self.space.n_states, int((lanes.kind == LENGTH_AND_TURN).sum()))
+        exact = likelihood_problem(self.space, lanes, observation)
+        rough, excerpt = (
+            _on_excerpt(exact, _ANNEALING_EXCERPT, rng, np.float32),
+            abridged(exact, rng),
+        )
+        same = _SAME_LOG_LIKELIHOOD / (excerpt or exact).data.n_steps()
+        schedule = Schedule(self.chains, 60, 0.01, 0.001, confirmations=self.chains // 3 + 1)
+        return Task(rough, exact, moving_lengths(lanes), schedule, rng, same, excerpt)
+
+    def plan(self, tracks: Tracks) -> tuple[Observation, Task]:
+        observation = observe(tracks, self.resolution, self.outlier_rate)
+        rng = np.random.default_rng(self.seed)
+        return observation, self.task(pack(tracks, observation)[0], observation, rng)
+
+    def result(self, tracks: Tracks, observation: Observation, task: Task, found: Found) -> Fit:
+        (z, loss, how), lanes = found.checked(), task.exact.data
+        model = self.space.walk(z).rescaled(observation.scale).slowest_first()
+        total = -loss * lanes.n_steps() + unit_correction(lanes, observation).sum()
+        return Fit(model, tracks, observation, how, self.seed, float(total))
+
+    def fit(self, tracks: Tracks, progress: bool) -> Fit:
+        observation, task = self.plan(tracks)
+        return self.result(tracks, observation, task, search(task, progress))
+
+
 def fit(
     tracks: Tracks,
     n_states: int = 2,
@@ -207,30 +296,5 @@ def fit(
     >>> fit = jm.fit(jm.read_tracks("spots.csv"), n_states=2)
     >>> fit.summary()[["weight", "speed", "persistence", "dwell_time"]]
     """
-    check_choice("switching", switching, SWITCHING)
-    check_choice("heading", heading, HEADINGS)
-    seed, observation = check_seed(seed), observe(tracks, resolution, outlier_rate)
-    lanes = pack(tracks, observation)[0]
-    n_states = check_states(n_states, int((lanes.kind == LENGTH_AND_TURN).sum()))
-    chains = 16 * n_states if chains is None else check_count("chains", chains, 1, 10_000)
-    exact = likelihood_problem(
-        Space(find_law(law), n_states, switching, heading), lanes, observation
-    )
-    rng = np.random.default_rng(seed)
-
-    def on_excerpt(shape: tuple[int, int], dtype: type) -> Problem:
-        size = math.prod(shape) * n_states**2
-        return exact._replace(
-            objective=excerpt_loss, data=lanes.excerpt(shape, rng, dtype), size=size
-        )
-
-    rough = on_excerpt(_ANNEALING_EXCERPT, np.float32)
-    is_large = lanes.kind.size > 3 * math.prod(_REFINING_EXCERPT)
-    excerpt = on_excerpt(_REFINING_EXCERPT, np.float64) if is_large else None
-    lengths = lanes.length[lanes.kind >= LENGTH_ONLY]
-    same = _SAME_LOG_LIKELIHOOD / (excerpt or exact).data.n_steps()
-    schedule = Schedule(chains, 60, hot=0.01, cold=0.001, confirmations=chains // 3 + 1)
-    z, loss, how = search(rough, exact, lengths, schedule, rng, same, progress, excerpt)
-    model = exact.space.walk(z).rescaled(observation.scale).slowest_first()
-    total = -loss * lanes.n_steps() + unit_correction(lanes, observation).sum()
-    return Fit(model, tracks, observation, how, seed, float(total))
+    options = n_states, switching, seed, heading, law, resolution, outlier_rate, chains
+    return Recipe.of(*options).fit(tracks, progress)

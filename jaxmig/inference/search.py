@@ -255,15 +255,6 @@ def search_all(tasks: list[Task]) -> list[Found]:
     return _search(tasks, True, False) if tasks else []
 
 
-def search(
-    rough: Problem,
-    exact: Problem,
-    lengths: np.ndarray,
-    schedule: Schedule,
-    rng: np.random.Generator,
-    same: float,
-    progress: bool,
-    excerpt: Problem | None = None,
-) -> Found:
-    task = Task(rough, exact, lengths, schedule, rng, same, excerpt)
+def search(task: Task, progress: bool) -> Found:
+    """Anneal, refine, and return the lowest minimum found."""
     return _search([task], False, progress)[0].checked()

@@ -156,6 +156,11 @@ class Tracks:
             raise InputError("no point matches the selection")
         return self._with(self._table[keep], {})
 
+    def take(self, rows: np.ndarray) -> "Tracks":
+        """Keep the points at these positions in `to_frame`. The notes stay behind."""
+        units: Any = {"length_unit": self.length_unit, "time_unit": self.time_unit}
+        return Tracks(self._table.take(rows), **units, frame_interval=self.frame_interval)
+
     def filter_length(self, min_steps: int) -> "Tracks":
         """Keep the tracks that have at least `min_steps` steps."""
         steps = np.bincount(self.step_arrays().track, minlength=self.n_tracks)

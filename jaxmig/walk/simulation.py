@@ -72,6 +72,31 @@ def draw_paths(walk: Walk, start: np.ndarray, rng: np.random.Generator) -> np.nd
     return np.cumsum(length * np.exp(1j * turn.cumsum()))
 
 
+def frames_since(track: np.ndarray, frame: np.ndarray, most: int) -> np.ndarray:
+    """The frames from the point before to each point, up to `most`; 1 for a track's first."""
+    since = np.minimum(np.diff(frame, prepend=frame[0]), most)
+    return np.where(np.diff(track, prepend=-1) != 0, 1, since)
+
+
+def paths_like(
+    walk: Walk,
+    track: np.ndarray,
+    since: np.ndarray,
+    spacing: float,
+    copies: int,
+    rng: np.random.Generator,
+) -> np.ndarray:
+    """Positions (copy, point) with the tracks and `frames_since` of data, on their lattice."""
+    place = since.cumsum() - 1
+    start = np.zeros(place[-1] + 1, bool)
+    start[place[np.diff(track, prepend=-1) != 0]] = True
+    paths = draw_paths(walk, np.tile(start, copies), rng).reshape(copies, -1)[:, place]
+    if spacing:
+        corner = rng.random((copies, track[-1] + 1, 2)).view(complex)[:, track, 0]
+        paths = np.round(paths / spacing + corner) * spacing
+    return paths
+
+
 def simulate(
     model: Walk,
     n_tracks: int = 25,

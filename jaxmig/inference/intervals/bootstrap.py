@@ -8,13 +8,13 @@ import pandas as pd
 from scipy.special import ndtri, stdtrit
 
 from jaxmig.errors import check_level, check_seed
-from jaxmig.inference.estimate import EMPTY_STEPS, Estimate
+from jaxmig.inference.estimate import EMPTY_STEPS, Estimate, check_estimate
 from jaxmig.inference.intervals.clusters import check_resamples, find_clusters
 from jaxmig.inference.intervals.local import cluster_warnings, local_view
 from jaxmig.inference.intervals.matching import matched_values
-from jaxmig.inference.intervals.refits import check_fit, reweighted_histogram, reweighted_likelihood
+from jaxmig.inference.intervals.refits import reweighted_histogram, reweighted_likelihood
 from jaxmig.inference.intervals.scales import WEIGHT, farthest, scaled
-from jaxmig.inference.intervals.table import Shown, caption, in_units, interval_table, readable
+from jaxmig.inference.intervals.table import caption, in_units, interval_table, readable
 from jaxmig.inference.mle import Fit
 from jaxmig.inference.sandwich import (
     Errors,
@@ -23,6 +23,7 @@ from jaxmig.inference.sandwich import (
     leverages,
     scaled_limits,
 )
+from jaxmig.shown import Shown
 from jaxmig.walk.model import quantities
 
 
@@ -110,7 +111,7 @@ def bootstrap(
     --------
     >>> jm.bootstrap(fit).intervals(level=0.95)
     """
-    fit, resamples = check_fit(fit), check_resamples(resamples)
+    fit, resamples = check_estimate(fit), check_resamples(resamples)
     clusters, space = find_clusters(fit.tracks, unit), fit.problem.space
     counts = clusters.resampled(resamples, np.random.default_rng(check_seed(seed)))
     if isinstance(fit, Fit):

@@ -24,10 +24,11 @@ from jaxmig.inference.intervals.differences import Difference, difference, resam
 from jaxmig.inference.intervals.local import Local, cluster_warnings, local_view
 from jaxmig.inference.intervals.matching import distances
 from jaxmig.inference.intervals.scales import DWELL_TIME, WEIGHT, chosen, varies
-from jaxmig.inference.intervals.table import Shown, interval_table, unit_text, with_units
+from jaxmig.inference.intervals.table import interval_table, unit_text, with_units
 from jaxmig.inference.mle import Fit, fit
 from jaxmig.inference.sandwich import Errors, scaled_limits
 from jaxmig.inference.space import Space
+from jaxmig.shown import Shown
 from jaxmig.tracks import Tracks
 from jaxmig.walk.laws import find_law
 

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from jaxmig.errors import InputError, check_count, check_level, check_seed
-from jaxmig.inference.estimate import Estimate
+from jaxmig.inference.estimate import Estimate, check_estimate
 from jaxmig.inference.histogram import HistogramFit, kept_components
 from jaxmig.inference.intervals.clusters import check_resamples, find_clusters
 from jaxmig.inference.intervals.curves import Point, Ray, Tracer
@@ -17,14 +17,14 @@ from jaxmig.inference.intervals.matching import matched, reordered
 from jaxmig.inference.intervals.refits import (
     HISTOGRAM_TOLERANCE,
     LIKELIHOOD_TOLERANCE,
-    check_fit,
     histogram_inverse_hessian,
 )
 from jaxmig.inference.intervals.scales import chosen, scaled, varies
-from jaxmig.inference.intervals.table import Shown, caption, in_units, interval_table, readable
+from jaxmig.inference.intervals.table import caption, in_units, interval_table, readable
 from jaxmig.inference.intervals.thresholds import LikelihoodRatio, ResampledError, cells_differ
 from jaxmig.inference.mle import Fit
 from jaxmig.progress import progress_bar
+from jaxmig.shown import Shown
 from jaxmig.walk.model import Walk, quantities
 
 _RESUMPTIONS = 6
@@ -217,7 +217,7 @@ def profile(
     >>> result = jm.profile(fit, ["weight", "dwell_time"])
     >>> result.intervals(), result.curves
     """
-    fit, points = check_fit(fit), check_count("points", points, 3, 1000)
+    fit, points = check_estimate(fit), check_count("points", points, 3, 1000)
     level, resamples = check_level(level), check_resamples(resamples)
     rng, problem, n_steps = np.random.default_rng(check_seed(seed)), fit.problem, fit.tracks.n_steps
     wanted = chosen(problem.space, parameters)

@@ -24,13 +24,6 @@ HISTOGRAM_TOLERANCE = 1e-9
 _STEP = 1e-5
 
 
-def check_fit(fit: Any) -> Fit | HistogramFit:
-    """Refuse anything but the result of an estimator."""
-    if not isinstance(fit, Fit | HistogramFit):
-        raise InputError(f"expected the result of fit or fit_histogram, not {type(fit).__name__}")
-    return fit
-
-
 @cache
 def _shrunk(objective: Objective, vary: Vary) -> tuple[Objective, Vary]:
     """Kernels for `objective` times a factor, which moves the refiner's tolerance."""

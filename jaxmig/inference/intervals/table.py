@@ -1,7 +1,5 @@
 """The table that every method of making intervals returns, and how it is shown."""
 
-import html
-from abc import ABC, abstractmethod
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -93,19 +91,3 @@ def by_state(table: pd.DataFrame) -> pd.DataFrame:
     }
     how = {f"interval_{name}": table.attrs[name] for name in ("method", "level", "unit")}
     return pd.DataFrame(limits | how)
-
-
-class Shown(ABC):
-    """A result that prints as a heading, a table and warnings."""
-
-    @abstractmethod
-    def _text(self) -> tuple[str, pd.DataFrame, list[str]]: ...
-
-    def __repr__(self) -> str:
-        head, table, warnings = self._text()
-        return "\n".join([head, "", table.to_string(), "", *warnings]).rstrip()
-
-    def _repr_html_(self) -> str:
-        head, table, warnings = self._text()
-        foot = html.escape("\n".join(warnings))
-        return f"<pre>{html.escape(head)}</pre>{table.to_html()}<pre>{foot}</pre>"

@@ -9,16 +9,14 @@ import numpy as np
 import pandas as pd
 
 from jaxmig.errors import InputError, check_count, check_level, check_seed
-from jaxmig.inference.estimate import Estimate
+from jaxmig.inference.estimate import Estimate, check_estimate
 from jaxmig.inference.selection.sample import (
-    check_estimate,
     describe_sample,
-    frames_since,
     sample,
 )
-from jaxmig.inference.selection.shown import Shown
+from jaxmig.shown import Shown
 from jaxmig.tracks.lags import Spectrum, dot_products, lagged_sums, squared_distances
-from jaxmig.walk.simulation import PATH_BATCH, draw_paths
+from jaxmig.walk.simulation import PATH_BATCH, frames_since, paths_like
 
 _COVERED = 0.99  # the share of steps that a histogram spans
 _COARSE = 0.25  # median steps
@@ -48,7 +46,7 @@ class Envelopes(Shown):
     n_steps
         Of the data that were used.
     n_jumps
-        Steps taken to be mislinked, being being longer than the first batch of simulated steps has.
+        Steps taken to be mislinked, being longer than the first batch of simulated steps has.
         No curve spans them.
     """
 
@@ -179,20 +177,6 @@ def _table(
     return pd.DataFrame(columns), p_value
 
 
-def _simulate(
-    fit: Estimate, track: np.ndarray, since: np.ndarray, copies: int, rng: np.random.Generator
-) -> np.ndarray:
-    """Positions (copy, point) at the data's own frames, rounded as the data's are."""
-    place = since.cumsum() - 1
-    start = np.zeros(place[-1] + 1, bool)
-    start[place[np.diff(track, prepend=-1) != 0]] = True
-    paths = draw_paths(fit.model, np.tile(start, copies), rng).reshape(copies, -1)[:, place]
-    if spacing := fit.observation.spacing:
-        corner = rng.random((copies, track[-1] + 1, 2)).view(complex)[:, track, 0]
-        paths = np.round(paths / spacing + corner) * spacing
-    return paths
-
-
 def envelopes(
     fit: Estimate,
     *,
@@ -241,7 +225,9 @@ def envelopes(
     since, first = frames_since(track, frame, max_lag + 1), np.diff(track, prepend=-1) != 0
     batch = max(1, PATH_BATCH // int(since.sum()))
     batches = (
-        _simulate(fit, track, since, min(batch, n_simulations - done), rng)
+        paths_like(
+            fit.model, track, since, observation.spacing, min(batch, n_simulations - done), rng
+        )
         for done in range(0, n_simulations, batch)
     )
     edges = _edges(np.append(length[length > 0], observation.scale), bins, observation.spacing)

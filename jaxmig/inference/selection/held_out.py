@@ -1,6 +1,5 @@
 """Score fits on cells that they were not fitted to."""
 
-import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,12 +9,12 @@ import pandas as pd
 
 from jaxmig.batch import bucket
 from jaxmig.errors import InputError
-from jaxmig.inference.mle import Fit, excerpt_loss, unit_correction
+from jaxmig.inference.mle import Fit, abridged, moving_lengths, unit_correction
 from jaxmig.inference.refine import Refined
 from jaxmig.inference.search import Problem, refine_starts
 from jaxmig.inference.selection.folds import Folds
 from jaxmig.tracks import Tracks
-from jaxmig.walk.lanes import LENGTH_ONLY, Lanes, pack
+from jaxmig.walk.lanes import Lanes, pack
 from jaxmig.walk.likelihood import track_log_likelihood
 
 TIE = 1.0
@@ -23,7 +22,6 @@ TIE = 1.0
 by a standard error that is smaller still."""
 
 _FRESH_STARTS = 7
-_EXCERPT = 144, 128  # of large data; the shape that `fit` has compiled for
 
 _by_unit = jax.jit(track_log_likelihood, static_argnums=2)
 
@@ -36,7 +34,7 @@ def _search_fold(problem: Problem, seen: np.ndarray, rng: np.random.Generator) -
     than one unit of log-likelihood per parameter, so more than that is an optimum that was missed.
     """
     lanes, space = problem.data, problem.space
-    lengths = lanes.length[(lanes.kind >= LENGTH_ONLY) & (lanes.weight > 0)]
+    lengths = moving_lengths(lanes)
     fresh = space.random_starts(rng, lengths if len(lengths) else np.ones(1), _FRESH_STARTS)
     found = refine_starts(problem, np.vstack([np.clip(fresh, *problem.box), seen]))
     handicap = np.append(np.zeros(_FRESH_STARTS), space.size / lanes.n_steps())
@@ -48,15 +46,11 @@ def _fit_folds(
     problem: Problem, seen: np.ndarray, training: np.ndarray, rng: np.random.Generator
 ) -> np.ndarray:
     """The optimum (fold, size) for each row of unit weights in `training`."""
-    is_large, rough = problem.data.kind.size > 3 * math.prod(_EXCERPT), problem
-    if is_large:
-        excerpt = problem.data.excerpt(_EXCERPT, rng, np.float64)
-        size = excerpt.kind.size * problem.space.n_states**2
-        rough = problem._replace(objective=excerpt_loss, data=excerpt, size=size)
+    rough = abridged(problem, rng) or problem
     # Weighted on the host, a fold runs the program that the fit has compiled already.
     found = [_search_fold(rough._replace(data=rough.data.weighted(w)), seen, rng) for w in training]
     starts = np.array([fold.position for fold in found])
-    if not is_large:
+    if rough is problem:
         return starts
     inverses = np.array([fold.inverse_hessian for fold in found])
     return refine_starts(

@@ -9,11 +9,11 @@ import pandas as pd
 
 from jaxmig.errors import InputError, check_seed
 from jaxmig.inference import mle
-from jaxmig.inference.mle import Fit
+from jaxmig.inference.mle import Fit, check_fit
 from jaxmig.inference.selection.folds import Folds, deal
 from jaxmig.inference.selection.held_out import held_out_scores, keeps_up, score_table, unit_table
-from jaxmig.inference.selection.shown import Shown
 from jaxmig.progress import progress_bar
+from jaxmig.shown import Shown
 from jaxmig.walk.laws import check_normalised
 from jaxmig.walk.model import SWITCHING
 
@@ -64,13 +64,6 @@ class ModelComparison(Shown):
     def _text(self) -> tuple[str, pd.DataFrame, list[str]]:
         head = f"Models by held-out log-likelihood per step\n{self._folds.describe()}"
         return head, self.table.drop(columns=[*_KIND, "log_likelihood"]), self.warnings
-
-
-def check_fit(fit: Any) -> Fit:
-    """Refuse anything but the result of `fit`."""
-    if not isinstance(fit, Fit):
-        raise InputError(f"expected the result of jaxmig.fit, not {type(fit).__name__}")
-    return fit
 
 
 def _kind(fit: Fit) -> dict[str, Any]:

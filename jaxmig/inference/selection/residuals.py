@@ -10,10 +10,10 @@ import pandas as pd
 from jax import Array
 
 from jaxmig.errors import check_seed
-from jaxmig.inference.estimate import Estimate
-from jaxmig.inference.selection.sample import check_estimate, describe_sample, sample
-from jaxmig.inference.selection.shown import Shown
+from jaxmig.inference.estimate import Estimate, check_estimate
+from jaxmig.inference.selection.sample import describe_sample, sample
 from jaxmig.inference.selection.uniformity import check_table
+from jaxmig.shown import Shown
 from jaxmig.tracks.steps import StepArrays, follows
 from jaxmig.walk.lanes import LENGTH_AND_TURN, ZERO, Lanes, fold, pack, unfold
 from jaxmig.walk.likelihood import _OUTLIER_SCALE, predicted

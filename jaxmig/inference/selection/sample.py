@@ -1,14 +1,14 @@
 """The part of large data that a fit is checked against."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from jaxmig.errors import InputError, check_count
-from jaxmig.inference.estimate import Estimate
+from jaxmig.errors import check_count
 from jaxmig.tracks import Tracks
 from jaxmig.tracks.steps import follows
+from jaxmig.walk.simulation import frames_since
 
 _LEAST_PIECES = 10
 _LONGEST_GAP = 20  # frames that one gap counts for
@@ -17,19 +17,6 @@ _LONGEST_GAP = 20  # frames that one gap counts for
 class Sample(NamedTuple):
     tracks: Tracks
     source: np.ndarray  # for each of its tracks, the position in the whole data's Tracks.ids
-
-
-def check_estimate(fit: Any) -> Estimate:
-    """Refuse anything but the result of an estimator."""
-    if not isinstance(fit, Estimate):
-        raise InputError(f"expected the result of jaxmig.fit, not {type(fit).__name__}")
-    return fit
-
-
-def frames_since(track: np.ndarray, frame: np.ndarray, most: int) -> np.ndarray:
-    """The frames from the point before to each point, up to `most`; 1 for a track's first."""
-    since = np.minimum(np.diff(frame, prepend=frame[0]), most)
-    return np.where(np.diff(track, prepend=-1) != 0, 1, since)
 
 
 def sample(tracks: Tracks, max_frames: int | None, rng: np.random.Generator) -> Sample:

@@ -11,8 +11,8 @@ from jaxmig.inference.estimate import MOST_STATES, check_states
 from jaxmig.inference.mle import Fit, fit
 from jaxmig.inference.selection.folds import Folds, deal
 from jaxmig.inference.selection.held_out import held_out_scores, keeps_up, score_table, unit_table
-from jaxmig.inference.selection.shown import Shown
 from jaxmig.progress import progress_bar
+from jaxmig.shown import Shown
 from jaxmig.tracks import Tracks
 from jaxmig.walk.lanes import LENGTH_AND_TURN
 from jaxmig.walk.observation import check_steps

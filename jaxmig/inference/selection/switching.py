@@ -11,19 +11,17 @@ from jax import Array
 
 from jaxmig.batch import bucket
 from jaxmig.errors import InputError, check_seed
-from jaxmig.inference.estimate import Estimate
-from jaxmig.inference.mle import Fit
+from jaxmig.inference.estimate import Estimate, check_estimate
+from jaxmig.inference.mle import Fit, check_fit
 from jaxmig.inference.selection.folds import deal
 from jaxmig.inference.selection.held_out import TIE, paired
 from jaxmig.inference.selection.models import (
     CLEAR,
     ModelComparison,
-    check_fit,
     compare_models,
     refit,
 )
-from jaxmig.inference.selection.sample import check_estimate
-from jaxmig.inference.selection.shown import Shown
+from jaxmig.shown import Shown
 from jaxmig.walk.lanes import Lanes, pack
 from jaxmig.walk.likelihood import track_log_likelihood
 from jaxmig.walk.model import Walk

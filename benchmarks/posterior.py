@@ -1,0 +1,84 @@
+"""Effective samples per second of `sample` and of plain NumPyro, each in a fresh process.
+
+python benchmarks/posterior.py [speed] [memory]
+"""
+
+import subprocess
+import sys
+import time
+
+import arviz
+import jax
+import numpy as np
+import numpyro
+import pandas as pd
+import plain_jax
+from numpyro import distributions as dist
+from timing import data_folder, peak_megabytes, run_parts
+
+import jaxmig as jm
+from jaxmig.walk.observation import observe
+
+FILE = "paper/mef_control.csv"
+
+
+def plain_model(data):
+    """The same likelihood and priors of the same shape, in median steps."""
+
+    def positive(name, centre):
+        return numpyro.sample(name, dist.LogNormal(np.log(centre), 1.5).expand([2]).to_event())
+
+    mu, sigma, spread = positive("mu", 0.62), positive("sigma", 0.39), positive("spread", 0.87)
+    transition = numpyro.sample("transition", dist.Dirichlet(np.ones((2, 2))).to_event())
+    numpyro.factor(
+        "steps", plain_jax.track_log_likelihoods(mu, sigma, spread, transition, data).sum()
+    )
+
+
+def plain():
+    """It is given the optimum to start from, so that its chains agree on the labels."""
+    numpyro.enable_x64()
+    table = pd.read_csv(data_folder() / FILE)
+    resolution = observe(jm.read_tracks(table)).resolution
+    optimum = plain_jax.unpack(plain_jax.fit(table, 2, resolution, 4)[1], 2)
+    start = dict(zip(["mu", "sigma", "spread", "transition"], optimum, strict=True))
+    began = time.perf_counter()
+    nuts = numpyro.infer.NUTS(plain_model, init_strategy=numpyro.infer.init_to_value(values=start))
+    sizes = {"num_warmup": 1000, "num_samples": 1000, "num_chains": 4}
+    mcmc = numpyro.infer.MCMC(nuts, **sizes, chain_method="sequential", progress_bar=False)
+    mcmc.run(jax.random.key(0), plain_jax.padded(table, resolution))
+    ess = min(
+        float(each.min())
+        for each in arviz.ess(arviz.from_numpyro(mcmc, log_likelihood=False)).values()
+    )
+    show("plain NumPyro", ess, time.perf_counter() - began)
+
+
+def ours():
+    fit = jm.fit(jm.read_tracks(data_folder() / FILE))
+    for run in ("first call", "next call"):
+        began = time.perf_counter()
+        ess = jm.sample(fit).posterior.attrs["ess"]
+        show(f"`sample`, {run}", ess, time.perf_counter() - began)
+
+
+def show(name, ess, taken):
+    print(f"| {name} | {taken:.3g} s | {ess:.0f} | {ess / taken:.0f} |", flush=True)
+
+
+def speed():
+    for part in ("ours", "plain"):
+        subprocess.run([sys.executable, __file__, part], check=True)
+
+
+def memory():
+    model = jm.fit(jm.read_tracks(data_folder() / FILE)).model
+    for seed in range(12):
+        jm.sample(jm.fit(jm.simulate(model, seed=seed)), draws=250)
+        if seed in (1, 11):
+            peak = peak_megabytes()
+            print(f"Peak memory after {seed + 1} data sets: {peak:.0f} MB")
+
+
+if __name__ == "__main__":
+    run_parts(speed, memory, *([ours, plain] if sys.argv[1:] else []))

@@ -1,0 +1,66 @@
+"""Run the sweep that a TOML file describes. Running it again continues.
+
+It writes result.csv and, for a likelihood grid or a recovery, result.nc (for xarray). A grid of
+over a million points, which no spreadsheet opens, is written as result.nc alone.
+"""
+
+import argparse
+from pathlib import Path
+from typing import Any
+
+import jaxmig as jm
+from jaxmig.cli.cache import enable_compilation_cache
+from jaxmig.cli.model import given
+from jaxmig.errors import InputError
+
+FILES = "result.csv", "result.nc"
+_MOST_ROWS = 10**6
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("spec", type=Path, metavar="SPEC.toml", help="see docs/sweeps.md")
+    add("--out", type=Path, required=True, metavar="DIR", help="for the chunks and the result")
+    add("--scheduler", dest="client", metavar="ADDRESS", help="of a Dask cluster to run on")
+    add("--memory", type=float, metavar="GB", help="that a chunk may take (default: 2)")
+    add("--chunk-size", type=int, metavar="N", help="items in a chunk")
+
+
+def _views(result: Any) -> tuple[str, Any, Any]:
+    """A result as text, as a table and as labelled arrays; None where it has no such form."""
+    import pandas as pd
+
+    if isinstance(result, jm.Recovery):
+        return repr(result), result.summary(), result.runs
+    if isinstance(result, jm.GroupFits):
+        return repr(result), result.summary(), None
+    pick = result.argmin if result.name == "sse" else result.argmax
+    if isinstance(result, pd.Series):
+        text = f"The best of {len(result):,} sets is row {pick() + 1}: {result.iloc[pick()]:.8g}"
+        return text, pd.DataFrame({"row": range(1, len(result) + 1), result.name: result}), None
+    best = result.isel(pick(...))
+    where = ", ".join(f"{name} = {value.item():g}" for name, value in best.coords.items())
+    text = f"The best {result.name} of {result.size:,} sets is {best.item():.8g}, at {where}"
+    table = result.to_dataframe().reset_index() if 1 < result.size <= _MOST_ROWS else None
+    return text, table, result
+
+
+def run(args: argparse.Namespace) -> None:
+    from jaxmig.files.saved import atomic_path
+    from jaxmig.files.spreadsheet import write_csv
+
+    # Where there is a sweep.json, only the same sweep may run, and it writes the same result.
+    earlier = [name for name in FILES if (args.out / name).exists()]
+    if earlier and not (args.out / "sweep.json").exists():
+        raise InputError(f"{args.out} already holds {earlier[0]}; choose another --out")
+    enable_compilation_cache()
+    result = jm.run_sweep(args.spec, **given(args, "out", "client", "memory", "chunk_size"))
+    text, table, arrays = _views(result)
+    print(text)
+    if table is not None:
+        write_csv(table, args.out / FILES[0])
+    if arrays is not None:
+        with atomic_path(args.out / FILES[1]) as scratch:
+            arrays.to_netcdf(scratch, engine="h5netcdf")
+    written = [name for name, view in zip(FILES, (table, arrays), strict=True) if view is not None]
+    print(f"\nWrote {', '.join(written)} to {args.out}")

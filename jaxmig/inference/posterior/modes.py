@@ -1,0 +1,38 @@
+"""The separate optima that hold posterior mass, so that chains can start in each."""
+
+import jax
+import numpy as np
+
+from jaxmig.batch import run_batch
+from jaxmig.inference.curvature import Curvature, curvature
+from jaxmig.inference.mle import Fit, moving_lengths
+from jaxmig.inference.sandwich import covariance
+from jaxmig.inference.search import refine_starts
+from jaxmig.inference.space import Space
+from jaxmig.walk.lanes import Lanes
+
+# An optimum that trails by this much log-likelihood is 400 times less likely than the best.
+_RIVAL = 6.0
+_SAME = 0.05
+_PRIOR_INFORMATION = 0.5
+
+
+def _curvature(space: Space, z: jax.Array, lanes: Lanes) -> Curvature:
+    return curvature(space, z, lanes._replace(track=0 * lanes.track), 1)
+
+
+def find_modes(fit: Fit, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Coordinates (mode, size), covariances, and log-likelihoods less the best. Best first."""
+    problem = fit.problem
+    space, lanes = problem.space, problem.data
+    starts = space.random_starts(rng, moving_lengths(lanes), 16 * space.n_states - 1)
+    found = refine_starts(problem, np.vstack([fit.coordinates, starts]))
+    order = np.argsort(found.value)
+    order = order[found.converged[order] | (order == 0)]
+    behind = (found.value[order] - found.value[order[0]]) * lanes.n_steps()
+    kept = (np.diff(behind, prepend=-np.inf) > _SAME) & (behind < _RIVAL)
+    z = found.position[order[kept]]
+    information, scores = run_batch(_curvature, z, lanes, static=(space,), item_size=problem.size)
+    information = np.nan_to_num(information) + _PRIOR_INFORMATION * np.eye(space.size)
+    spread = covariance(z, information, scores[:, 0], problem.box, _PRIOR_INFORMATION)
+    return z, spread, -behind[kept]

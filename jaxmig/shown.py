@@ -1,0 +1,46 @@
+"""How results print, in a terminal and in a notebook."""
+
+import html
+from abc import ABC, abstractmethod
+from typing import Any
+
+import pandas as pd
+
+_MOST_ROWS = 40
+_FORMATS = {
+    **dict.fromkeys(["held_out", "difference", "standard_error"], "{:z.4f}"),
+    **dict.fromkeys(["log_likelihood", "aic", "bic"], "{:.1f}"),
+    **dict.fromkeys(["smallest_occupancy", "separation", "statistic", "tolerance"], "{:.3f}"),
+    "p_value": "{:.2g}",
+}
+
+
+class Shown(ABC):
+    """A result that prints as a heading, a table and remarks."""
+
+    @abstractmethod
+    def _text(self) -> tuple[str, pd.DataFrame, list[str]]: ...
+
+    def _parts(self) -> tuple[str, pd.DataFrame, dict[str, Any], str]:
+        head, table, remarks = self._text()
+        if len(table) > _MOST_ROWS:
+            remarks = [f"The first {_MOST_ROWS} of {len(table):,} rows are shown.", *remarks]
+        table = (
+            table.head(_MOST_ROWS).reset_index()
+            if any(table.index.names)
+            else table.head(_MOST_ROWS)
+        )
+        for name in table.select_dtypes(float):
+            text = table[name].map(_FORMATS.get(name, "{:.4g}").format, na_action="ignore")
+            table = table.assign(**{name: text})
+        style = {"index": not isinstance(table.index, pd.RangeIndex)}
+        return head, table.astype(object).where(table.notna(), ""), style, "\n".join(remarks)
+
+    def __repr__(self) -> str:
+        head, table, style, foot = self._parts()
+        return f"{head}\n\n{table.to_string(**style)}\n\n{foot}".rstrip()
+
+    def _repr_html_(self) -> str:
+        head, table, style, foot = self._parts()
+        body = table.to_html(**style)
+        return f"<pre>{html.escape(head)}</pre>{body}<pre>{html.escape(foot)}</pre>"

@@ -1,0 +1,206 @@
+"""What an experiment of a given size can find: `sweep_recovery` and its result."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Unpack
+
+import jax
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from jaxmig.batch import run_batch
+from jaxmig.errors import InputError, check_choice, check_count, check_level, check_positive
+from jaxmig.inference.estimate import check_states
+from jaxmig.inference.mle import Recipe
+from jaxmig.shown import Shown
+from jaxmig.sweep.chunks import Run, RunOptions, run_job
+from jaxmig.sweep.fits import fits_job
+from jaxmig.sweep.parameters import ParameterSets, check_size
+from jaxmig.sweep.trials import Trial, run_trials
+from jaxmig.walk.model import Walk, describe, quantities
+
+MOST_FITS = 10**6
+_MOST_STEPS = 10**7
+_DESIGN = ["set", "n_tracks", "n_steps"]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Recovery(Shown):
+    """The result of `sweep_recovery`. Lengths are in the model's unit, and times in frames.
+
+    Attributes
+    ----------
+    runs
+        Over set, n_tracks, n_steps and repeat: `accuracy` (the share of steps given their true
+        state) and `converged`; also over parameter and state: `estimate`, `lower` and `upper`. The
+        `truth` and the swept values are over set. A run that could not be fitted has NaN.
+    """
+
+    runs: xr.Dataset
+
+    def _table(self, columns: dict[str, xr.DataArray], dims: list[str]) -> pd.DataFrame:
+        table = xr.Dataset(columns).to_dataframe(dims).reset_index()
+        swept = [name for name in table if name not in (*dims, *columns)]
+        table = table[["set", *swept, *dims[1:], *columns]]
+        return table.rename(columns={name: name.removeprefix("true_") for name in swept})
+
+    def summary(self) -> pd.DataFrame:
+        """Truth, bias, rmse, coverage, accuracy and failed, by set, design, parameter and state."""
+        runs = self.runs
+        error, fitted = runs["estimate"] - runs["truth"], runs["accuracy"].notnull()
+        # A true value of 0 is the end of its interval only up to rounding.
+        slack = 1e-9 * abs(runs["estimate"])
+        inside = (runs["lower"] - slack <= runs["truth"]) & (runs["truth"] <= runs["upper"] + slack)
+        columns = {
+            "truth": runs["truth"],
+            "bias": error.mean("repeat"),
+            "rmse": (error**2).mean("repeat") ** 0.5,
+            "coverage": inside.where(fitted).mean("repeat"),
+            "accuracy": runs["accuracy"].mean("repeat"),
+            "failed": (~fitted).sum("repeat"),
+        }
+        return self._table(columns, [*_DESIGN, "parameter", "state"])
+
+    def power(self, parameter: str, state: int) -> pd.DataFrame:
+        """How often each design tells each later parameter set from the first.
+
+        Each repeat pairs an experiment of either set. A difference is seen if its interval, made
+        from the two fits' own, leaves out 0.
+
+        Returns
+        -------
+        DataFrame
+            A row per set and design: the true `difference`, and the `power`.
+        """
+        check_choice("parameter", parameter, self.runs["parameter"].values.tolist())
+        check_choice("state", state, self.runs["state"].values.tolist())
+        if self.runs.sizes["set"] < 2:
+            raise InputError("power needs two parameter sets, such as {'mu_r_2': [5, 5.5]}")
+        runs = self.runs.sel(parameter=parameter, state=state, drop=True)
+        first, later = runs.isel(set=0, drop=True), runs.isel(set=slice(1, None))
+
+        def above(a: xr.Dataset, b: xr.Dataset) -> xr.DataArray:
+            reach = (a["estimate"] - a["lower"]) ** 2 + (b["upper"] - b["estimate"]) ** 2
+            return a["estimate"] - b["estimate"] > reach**0.5
+
+        seen = above(later, first) | above(first, later)
+        columns = {"difference": later["truth"] - first["truth"], "power": seen.mean("repeat")}
+        return self._table(columns, _DESIGN)
+
+    def smallest_design(self, parameter: str, state: int, power: float = 0.8) -> pd.DataFrame:
+        """For each later set, the row of `power` with the fewest steps that reaches `power`.
+
+        `enough` is false if none does, and the row is then the most powerful.
+        """
+        table = self.power(parameter, state)
+        table["enough"] = table["power"] >= check_level(power)
+        cost = np.where(table["enough"], table["n_tracks"] * table["n_steps"], np.inf)
+        best_first = table.iloc[np.lexsort([-table["power"], cost, table["set"]])]
+        return best_first.drop_duplicates("set").reset_index(drop=True)
+
+    def _text(self) -> tuple[str, pd.DataFrame, list[str]]:
+        sizes, table = self.runs.sizes, self.summary()
+        counts = sizes["set"], sizes["n_tracks"] * sizes["n_steps"], sizes["repeat"]
+        head = "Recovery; parameter sets: {:,}, designs: {:,}, repeats: {:,}".format(*counts)
+        return head, table, []
+
+
+def _counts(name: str, values: Any, least: int) -> list[int]:
+    listed = list(values) if pd.api.types.is_list_like(values) else [values]
+    if not listed or len(set(listed)) < len(listed):
+        raise InputError(f"{name} must be one number or several different ones")
+    return [check_count(name, value, least, _MOST_STEPS) for value in listed]
+
+
+def _walk(model: Walk, arrays: Any) -> Walk:
+    return Walk.unchecked(model.law, model.switching, model.heading, *arrays)
+
+
+def _truth(arrays: Any, model: Walk) -> dict[str, jax.Array]:
+    return describe(_walk(model, arrays))
+
+
+def sweep_recovery(
+    model: Walk,
+    parameters: dict[str, Any] | pd.DataFrame | None = None,
+    n_tracks: int | Sequence[int] = 25,
+    n_steps: int | Sequence[int] = 70,
+    repeats: int = 100,
+    seed: int = 0,
+    *,
+    cell_sd: float = 0.0,
+    level: float = 0.95,
+    **run: Unpack[RunOptions],
+) -> Recovery:
+    """Simulate experiments and fit each as `fit` would, up to 10⁶ in all.
+
+    Parameters
+    ----------
+    model, parameters
+        The true walks, as in `sweep_likelihood`; by default `model` alone.
+    n_tracks, n_steps
+        Cells, and steps for each. Every combination is a design.
+    repeats
+        Experiments for each parameter set and design.
+    seed
+        An experiment depends on this and on its own position in the sweep alone.
+    cell_sd
+        The SD of the log of each cell's speed. Real cells differ, which costs power; `sample`
+        estimates it with ``pooling=True``. The truth stays that of the median cell.
+    level
+        Of the intervals.
+    **run
+        `out` (a folder to continue from), `client` (Dask), `memory` (GB), `chunk_size`, `progress`.
+
+    Examples
+    --------
+    >>> found = jm.sweep_recovery(fit.model, {"mu_r_2": [5, 5.5]}, n_tracks=[10, 20, 40])
+    >>> found.smallest_design("mu_r", state=2)
+    """
+    how, sets = Run.of(run), ParameterSets.of(model, {} if parameters is None else parameters)
+    cells, lengths = _counts("n_tracks", n_tracks, 1), _counts("n_steps", n_steps, 2)
+    shape = len(sets), len(cells), len(lengths), check_count("repeats", repeats)
+    check_size(math.prod(shape), "fits", MOST_FITS)
+    check_size(max(cells) * max(lengths), "steps in one experiment", _MOST_STEPS)
+    check_states(model.n_states, min(cells) * (min(lengths) - 1))
+    if cell_sd != 0 and not check_positive("cell_sd", cell_sd) <= 2:
+        raise InputError(f"cell_sd is the SD of a logarithm, from 0 to 2, not {cell_sd!r}")
+    recipe = Recipe.of(model.n_states, model.switching, seed, model.heading, model.law)
+    arrays = sets.arrays(np.arange(len(sets)))
+
+    def trial(index: int) -> Trial:
+        which, i, j, _ = np.unravel_index(index, shape)
+        return Trial(
+            index, _walk(model, jax.tree.map(lambda a: a[which], arrays)), cells[i], lengths[j]
+        )
+
+    design = {"n_tracks": cells, "n_steps": lengths}
+    options = {"cell_sd": float(cell_sd), "level": check_level(level)}
+    settings = {"kind": "recovery", "repeats": shape[3]} | sets.settings() | design | options
+    job = fits_job(
+        run_trials,
+        (recipe, *options.values()),
+        lambda items: list(map(trial, items)),
+        math.prod(shape),
+        max(cells) * max(lengths),
+        recipe,
+        settings,
+    )
+    found = {name: a.reshape(*shape, *a.shape[1:]) for name, a in run_job(job, how).items()}
+    truth = run_batch(_truth, arrays, model, item_size=256 * model.n_states, cpu_chunk=64)
+    dims, own, names = [*_DESIGN, "repeat"], ["parameter", "state"], quantities(model.law)
+    ends = zip(("estimate", "lower", "upper"), np.moveaxis(found.pop("limits"), -3, 0), strict=True)
+    variables = {name: (dims + own, values) for name, values in ends}
+    variables |= {name: (dims, values) for name, values in found.items()}
+    variables["truth"] = ["set", *own], np.stack([truth[name] for name in names], 1)
+    coords = {
+        "set": np.arange(1, len(sets) + 1),
+        "parameter": names,
+        "state": np.arange(1, model.n_states + 1),
+    }
+    swept = {f"true_{name}": ("set", v) for name, v in sets.rows(np.arange(len(sets))).items()}
+    runs = xr.Dataset(variables, coords | design | swept, options | {"seed": recipe.seed})
+    # A dwell time that the model makes infinite has no error.
+    return Recovery(runs.sel(parameter=(runs["truth"] < np.inf).any(["set", "state"])))
