@@ -191,14 +191,18 @@ def _to_anneal(task: Task) -> tuple[np.ndarray, Box, Noise]:
     return starts, _each_start(box, starts), noise
 
 
+def repeated(space: Space, points: np.ndarray) -> np.ndarray:
+    """Whether each of `points` (point, size) has nearly the states of an earlier one."""
+    states = points[:, : space.n_law].reshape(len(points), -1, space.n_states)
+    # Sorting each parameter over the states compares walks whatever the order of their states.
+    shape = np.sort(states, axis=2).reshape(len(points), -1)
+    return np.array([(np.abs(shape[:i] - own).max(1) < 0.1).any() for i, own in enumerate(shape)])
+
+
 def _best_distinct_first(space: Space, annealed: Annealed) -> np.ndarray:
     """The chains' ends, best first, except that one close to a better one goes to the back."""
     ends = annealed.position[np.argsort(annealed.value)].astype(float)
-    states = ends[:, : space.n_law].reshape(len(ends), -1, space.n_states)
-    # Sorting each parameter over the states compares walks whatever the order of their states.
-    shape = np.sort(states, axis=2).reshape(len(ends), -1)
-    repeats = [(np.abs(shape[:i] - shape[i]).max(1) < 0.1).any() for i in range(len(ends))]
-    return ends[np.argsort(repeats, kind="stable")]
+    return ends[np.argsort(repeated(space, ends), kind="stable")]
 
 
 def _refine_until_confirmed(

@@ -7,7 +7,7 @@ from jaxmig.batch import run_batch
 from jaxmig.inference.curvature import Curvature, curvature
 from jaxmig.inference.mle import Fit, moving_lengths
 from jaxmig.inference.sandwich import covariance
-from jaxmig.inference.search import refine_starts
+from jaxmig.inference.search import refine_starts, repeated
 from jaxmig.inference.space import Space
 from jaxmig.walk.lanes import Lanes
 
@@ -30,7 +30,8 @@ def find_modes(fit: Fit, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarr
     order = np.argsort(found.value)
     order = order[found.converged[order] | (order == 0)]
     behind = (found.value[order] - found.value[order[0]]) * lanes.n_steps()
-    kept = (np.diff(behind, prepend=-np.inf) > _SAME) & (behind < _RIVAL)
+    distinct = (np.diff(behind, prepend=0) > _SAME) | ~repeated(space, found.position[order])
+    kept = distinct & (behind < _RIVAL)
     z = found.position[order[kept]]
     information, scores = run_batch(_curvature, z, lanes, static=(space,), item_size=problem.size)
     information = np.nan_to_num(information) + _PRIOR_INFORMATION * np.eye(space.size)

@@ -79,7 +79,7 @@ def diagnose(posterior: xr.Dataset, stats: xr.Dataset, modes: np.ndarray) -> dic
     ess, slow = _worst(arviz.ess(varying, method="bulk"), -1)
     divergences, advice = int(stats["diverging"].sum()), []
     if len(modes) > 1:
-        behind = ", ".join(f"{-gap:.1f}" for gap in modes[1:])
+        behind = ", ".join(f"{-gap:.1f}" for gap in modes[1:5]) + ", ..." * (len(modes) > 5)
         advice.append(
             f"The posterior has several modes: other optima trail the best by {behind} in "
             "log-likelihood, and chains started in them too. "
