@@ -1,4 +1,5 @@
 from . import fuzzy as fuzzy
+from . import plot as plot
 from .errors import InputError as InputError
 from .fuzzy.arx import FuzzyARX as FuzzyARX
 from .inference.histogram import HistogramFit as HistogramFit
@@ -32,6 +33,9 @@ from .inference.selection.switching import SwitchingComparison as SwitchingCompa
 from .inference.selection.switching import compare_switching as compare_switching
 from .inference.selection.switching import occupancy as occupancy
 from .loading import load as load
+from .published import PublishedAnalysis as PublishedAnalysis
+from .published import published_analysis as published_analysis
+from .report.writing import write_report as write_report
 from .signal.association import Association as Association
 from .signal.association import state_association as state_association
 from .signal.foci import Foci as Foci

@@ -15,26 +15,27 @@ _FORMATS = {
 }
 
 
+def as_text(table: pd.DataFrame) -> tuple[pd.DataFrame, dict[str, Any]]:
+    """The table with its numbers rounded for reading, and the options that print it."""
+    text = table.reset_index() if any(table.index.names) else table.copy()
+    for name in text.select_dtypes(float):
+        text[name] = text[name].map(_FORMATS.get(name, "{:.4g}").format, na_action="ignore")
+    style = {"index": not isinstance(text.index, pd.RangeIndex)}
+    return text.astype(object).where(text.notna(), ""), style
+
+
 class Shown(ABC):
     """A result that prints as a heading, a table and remarks."""
 
     @abstractmethod
-    def _text(self) -> tuple[str, pd.DataFrame, list[str]]: ...
+    def shown(self) -> tuple[str, pd.DataFrame, list[str]]:
+        """The heading, the table and the remarks."""
 
     def _parts(self) -> tuple[str, pd.DataFrame, dict[str, Any], str]:
-        head, table, remarks = self._text()
+        head, table, remarks = self.shown()
         if len(table) > _MOST_ROWS:
             remarks = [f"The first {_MOST_ROWS} of {len(table):,} rows are shown.", *remarks]
-        table = (
-            table.head(_MOST_ROWS).reset_index()
-            if any(table.index.names)
-            else table.head(_MOST_ROWS)
-        )
-        for name in table.select_dtypes(float):
-            text = table[name].map(_FORMATS.get(name, "{:.4g}").format, na_action="ignore")
-            table = table.assign(**{name: text})
-        style = {"index": not isinstance(table.index, pd.RangeIndex)}
-        return head, table.astype(object).where(table.notna(), ""), style, "\n".join(remarks)
+        return head, *as_text(table.head(_MOST_ROWS)), "\n".join(remarks)
 
     def __repr__(self) -> str:
         head, table, style, foot = self._parts()

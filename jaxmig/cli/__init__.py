@@ -22,6 +22,7 @@ _COMMANDS: list[str] = [
     "foci",
     "associate",
     "forecast",
+    "published",
 ]
 
 
@@ -39,7 +40,8 @@ def _parser() -> argparse.ArgumentParser:
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run one subcommand and return the exit status."""
-    args = _parser().parse_args(argv)
+    words = list(sys.argv[1:] if argv is None else argv)
+    args = _parser().parse_args(words, argparse.Namespace(words=words))
     try:
         args.run(args)
     except (InputError, OSError) as error:

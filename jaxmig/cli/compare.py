@@ -2,7 +2,7 @@
 
 Give a file for each condition; or --condition NAME FILE... for each, where every file is a
 replicate; or files with a column of conditions and --by. The first condition is the reference.
-With --out it writes differences.csv, conditions.csv, cells.csv and comparison.txt.
+With --out it writes differences.csv, conditions.csv, cells.csv, comparison.txt and report.html.
 """
 
 import argparse
@@ -14,6 +14,7 @@ from jaxmig.cli.cache import enable_compilation_cache
 from jaxmig.cli.model import add_model_arguments, given, model_options
 from jaxmig.cli.output import add_output_arguments, result_folder
 from jaxmig.cli.reading import add_reading_arguments, tracks_from
+from jaxmig.cli.report import REPORT, add_report_argument, write_report
 from jaxmig.errors import InputError
 
 _TABLES = {"differences.csv": "table", "conditions.csv": "estimates", "cells.csv": "cells"}
@@ -41,6 +42,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_reading_arguments(parser, files=False)
     add_model_arguments(parser)
     add_output_arguments(parser)
+    add_report_argument(parser)
 
 
 def _conditions(args: argparse.Namespace) -> Any:
@@ -67,7 +69,7 @@ def run(args: argparse.Namespace) -> None:
     options = model_options(args) | given(args, *_OPTIONS)
     if args.parameters is not None:
         options["parameters"] = [name.strip() for name in args.parameters.split(",")]
-    folder = result_folder(args, *_TABLES, _SUMMARY)
+    folder = result_folder(args, *_TABLES, _SUMMARY, REPORT)
     conditions = _conditions(args)
     enable_compilation_cache()
     result = jm.compare(conditions, **options)
@@ -81,3 +83,4 @@ def run(args: argparse.Namespace) -> None:
     with atomic_path(folder / _SUMMARY) as scratch:
         scratch.write_text(f"{result}\n", encoding="utf-8")
     print(f"\nWrote {', '.join(_TABLES)} and {_SUMMARY} to {folder}")
+    write_report(args, folder, result)

@@ -1,8 +1,8 @@
 """Find the migration states of cell tracks.
 
 Prints the states with their intervals. With --out it writes parameters.csv (a row per state),
-states.csv (a row per step) and fit.json (for jaxmig.load). With --by it fits each group and writes
-parameters.csv (a row per group and state) and groups.csv (how each fit went).
+states.csv (a row per step), fit.json (for jaxmig.load) and report.html. With --by it fits each
+group and writes parameters.csv (a row per group and state) and groups.csv (how each fit went).
 """
 
 import argparse
@@ -14,6 +14,7 @@ from jaxmig.cli.cache import enable_compilation_cache
 from jaxmig.cli.model import add_model_arguments, fit_from, given, likelihood_options, model_options
 from jaxmig.cli.output import add_output_arguments, result_folder
 from jaxmig.cli.reading import add_reading_arguments, tracks_from
+from jaxmig.cli.report import REPORT, add_report_argument, write_report
 from jaxmig.errors import InputError, check_level
 
 if TYPE_CHECKING:
@@ -47,6 +48,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--method", choices=["smoothed", "viterbi", "window"], help="how to assign states")
     add("--window", type=int, choices=[1, 3, 5], help="steps that the window method looks at")
     add_output_arguments(parser)
+    add_report_argument(parser)
 
 
 def _refuse(options: dict[str, Any], reason: str) -> None:
@@ -105,7 +107,7 @@ def _run_by_group(args: argparse.Namespace) -> None:
     _refuse(others | ({"histogram": True} if args.histogram else {}), "does not go with --by")
     if args.intervals in ("profile", "bootstrap"):
         raise InputError("--by takes --intervals sandwich or none")
-    folder, options = result_folder(args, *FILES, "groups.csv"), model_options(args)
+    folder, options = result_folder(args, *FILES, REPORT, "groups.csv"), model_options(args)
     tracks = tracks_from(args)
     enable_compilation_cache()
     fits = jm.fit_groups(tracks, args.by.split(","), **options, intervals=args.intervals != "none")
@@ -122,7 +124,7 @@ def run(args: argparse.Namespace) -> None:
     if args.by is not None:
         _run_by_group(args)
         return
-    folder = result_folder(args, *FILES)
+    folder = result_folder(args, *FILES, REPORT)
     tracks = tracks_from(args)
     enable_compilation_cache()
     if args.unit not in (None, "step"):  # refused before the fit, not after it
@@ -134,4 +136,7 @@ def run(args: argparse.Namespace) -> None:
         fit = jm.fit_histogram(tracks, **model_options(args), **given(args, *_BINNING))
     else:
         fit = fit_from(args, tracks)
-    show_and_write(fit, _intervals(fit, args), folder, **given(args, "method", "window"))
+    intervals = _intervals(fit, args)
+    show_and_write(fit, intervals, folder, **given(args, "method", "window"))
+    if folder is not None:
+        write_report(args, folder, fit, intervals=intervals is not None and intervals)

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 import jaxmig as jm
 from jaxmig.cli.cache import enable_compilation_cache
 from jaxmig.cli.output import add_output_arguments, result_folder
+from jaxmig.cli.report import REPORT, add_report_argument, write_report
 from jaxmig.errors import InputError
 
 if TYPE_CHECKING:
@@ -42,6 +43,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
             "--layer", type=int, default=1, help="of arrays with layers (default: 1)"
         )
         add_output_arguments(command)
+        if action is _fit:
+            add_report_argument(command)
         command.set_defaults(action=action)
         return command.add_argument
 
@@ -141,7 +144,7 @@ def _write(folder: Path | None, tables: dict[str, "pd.DataFrame"]) -> None:
 def _fit(args: argparse.Namespace) -> None:
     """Learn rules, and validate them on held-out windows."""
     names = ["rules.csv", "coefficients.csv", "activations.csv", "evaluation.csv", "screening.csv"]
-    folder = result_folder(args, "model.json", *names, *["search.csv"] * args.search)
+    folder = result_folder(args, "model.json", REPORT, *names, *["search.csv"] * args.search)
     table = _read(args)
     keys = {"series": args.series, "time": None if args.time == "none" else args.time}
     train, test = (
@@ -184,6 +187,7 @@ def _fit(args: argparse.Namespace) -> None:
         searched = {"search.csv": model.search_} if args.search else {}
         model.save(folder / "model.json")
         _write(folder, dict(zip(names, results, strict=True)) | searched)
+        write_report(args, folder, model, table=test)
 
 
 def _evaluate(args: argparse.Namespace) -> None:

@@ -6,11 +6,12 @@ from pathlib import Path
 from jaxmig.errors import InputError
 
 
-def add_output_arguments(parser: argparse.ArgumentParser, default: str | None = None) -> None:
+def add_output_arguments(
+    parser: argparse.ArgumentParser, without: str = "results are only printed"
+) -> None:
     """Add ``--out`` and ``--overwrite``."""
-    fallback = f"default: {default}" if default else "without it, results are only printed"
     parser.add_argument(
-        "--out", type=Path, default=default, metavar="DIR", help=f"result folder ({fallback})"
+        "--out", type=Path, metavar="DIR", help=f"result folder (default: {without})"
     )
     parser.add_argument("--overwrite", action="store_true", help="replace earlier results in DIR")
 

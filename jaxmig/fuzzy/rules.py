@@ -68,7 +68,7 @@ def dot(a: Any, b: Any) -> jax.Array:
     return jnp.matmul(a, b, precision="highest")
 
 
-def _log_membership(distance: jax.Array, membership: str) -> jax.Array:
+def log_membership(distance: jax.Array, membership: str) -> jax.Array:
     gaussian = -0.5 * distance * distance
     if membership == "gaussian":
         return gaussian
@@ -85,7 +85,7 @@ def _relative_firing(rules: Rules, x: jax.Array) -> jax.Array:
     centres, sharpness = rules.centres[..., None], 1 / rules.widths[..., None]
     # A Python sum fuses into one loop over the rows, with no (R, D, n) array.
     log_firing: Any = sum(
-        _log_membership((x[d] - centres[:, d]) * sharpness[:, d], rules.membership)
+        log_membership((x[d] - centres[:, d]) * sharpness[:, d], rules.membership)
         for d in range(len(x))
     )
     log_firing = jnp.maximum(log_firing, jnp.finfo(log_firing.dtype).min)  # if squares overflow

@@ -226,7 +226,7 @@ class Estimate(Shown):
         status += f"; {search.n_best} of {search.n_starts} starts reached this optimum"
         return f"{self.tracks!r}\n{self._headline()}\n{status}"
 
-    def _text(self) -> tuple[str, pd.DataFrame, list[str]]:
+    def shown(self) -> tuple[str, pd.DataFrame, list[str]]:
         table = self.summary().rename(
             columns={name: f"{name} ({unit})" for name, unit in self.units.items()}
         )

@@ -81,7 +81,7 @@ class GroupFits(Shown):
             raise InputError(f"no group is {label!r}; the first is {labels.iloc[0].tolist()}")
         return self._recipe.fit(self._split.tracks.take(self._split.rows[keys.index(key)]), True)
 
-    def _text(self) -> tuple[str, pd.DataFrame, list[str]]:
+    def shown(self) -> tuple[str, pd.DataFrame, list[str]]:
         status, names = self.groups["status"], self._split.labels.astype(str).agg("/".join, axis=1)
         head = (
             f"{self._split.tracks!r}\nFits of {len(status):,} groups, {(status == OK).sum():,} ok"

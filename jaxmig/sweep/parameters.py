@@ -145,11 +145,17 @@ class ParameterSets:
         """The `values` and `chain` of `Walk.unchecked` with a first axis over these sets."""
         return self._walks(self.rows(positions), len(positions))
 
-    def labelled(self, values: np.ndarray, name: str) -> xr.DataArray | pd.Series:
+    def labelled(
+        self, values: np.ndarray, name: str, units: dict[str, str]
+    ) -> xr.DataArray | pd.Series:
         """A value for each set, on the grid's axes or the table's index."""
         if self.index is not None:
             return pd.Series(values, self.index, name=name)
-        return xr.DataArray(values.reshape(self.shape), self.columns, list(self.columns), name)
+        grid = xr.DataArray(values.reshape(self.shape), self.columns, list(self.columns), name)
+        for axis in self.columns:
+            if unit := units.get(_slot(self.model, axis)[0]):
+                grid[axis].attrs["units"] = unit
+        return grid
 
     def settings(self) -> dict[str, Any]:
         """What tells these sets from any others."""

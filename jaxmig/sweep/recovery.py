@@ -100,7 +100,7 @@ class Recovery(Shown):
         best_first = table.iloc[np.lexsort([-table["power"], cost, table["set"]])]
         return best_first.drop_duplicates("set").reset_index(drop=True)
 
-    def _text(self) -> tuple[str, pd.DataFrame, list[str]]:
+    def shown(self) -> tuple[str, pd.DataFrame, list[str]]:
         sizes, table = self.runs.sizes, self.summary()
         counts = sizes["set"], sizes["n_tracks"] * sizes["n_steps"], sizes["repeat"]
         head = "Recovery; parameter sets: {:,}, designs: {:,}, repeats: {:,}".format(*counts)

@@ -9,7 +9,7 @@ from jax import Array
 
 from jaxmig.batch import on_cpu, run_batch
 from jaxmig.errors import InputError, check_choice
-from jaxmig.inference.estimate import check_states
+from jaxmig.inference.estimate import check_states, units_of
 from jaxmig.inference.histogram import (
     checked_binning,
     histogram_problem,
@@ -118,4 +118,4 @@ def sweep_likelihood(
     values = run_job(job, how)["value"]
     values *= factor
     values += offset
-    return sets.labelled(values, objective)
+    return sets.labelled(values, objective, units_of(model.law, tracks))

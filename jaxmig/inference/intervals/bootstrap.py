@@ -77,7 +77,7 @@ class Bootstrap(Shown):
             fit, lower, upper, "bootstrap", level, self.unit, self.n_units, self.warnings
         )
 
-    def _text(self) -> tuple[str, pd.DataFrame, list[str]]:
+    def shown(self) -> tuple[str, pd.DataFrame, list[str]]:
         table = self.intervals()
         return f"{len(self._values):,} resamples: {caption(table)}", readable(table), self.warnings
 

@@ -79,7 +79,7 @@ class Comparison(Shown):
         """
         return _stacked({name: cell_values(each) for name, each in self.fits.items()})
 
-    def _text(self) -> tuple[str, pd.DataFrame, list[str]]:
+    def shown(self) -> tuple[str, pd.DataFrame, list[str]]:
         table, counts = self.table, ", ".join(f"{n} in {name}" for name, n in self.n_units.items())
         pairs = table["condition"] + " minus " + table["reference"]
         found = table[table["p_value"] < 1 - self.level]

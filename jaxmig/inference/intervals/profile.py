@@ -150,7 +150,7 @@ class Profile(Shown):
         table = interval_table(fit, ends[0], ends[1], *how)
         return table[self._chosen.ravel()].reset_index(drop=True)
 
-    def _text(self) -> tuple[str, pd.DataFrame, list[str]]:
+    def shown(self) -> tuple[str, pd.DataFrame, list[str]]:
         table = self.intervals()
         return caption(table), readable(table), self.warnings
 

@@ -59,6 +59,8 @@ class Envelopes(Shown):
     n_simulations: int
     n_steps: int
     n_jumps: int
+    length_unit: str
+    time_unit: str
     _steps_in_all: int
     _coarseness: float
 
@@ -79,7 +81,7 @@ class Envelopes(Shown):
             )
         return found
 
-    def _text(self) -> tuple[str, pd.DataFrame, list[str]]:
+    def shown(self) -> tuple[str, pd.DataFrame, list[str]]:
         head = (
             f"{100 * self.level:g}% envelopes from {self.n_simulations:,} simulations of "
             f"{describe_sample(self.n_steps, self._steps_in_all)}"
@@ -129,7 +131,7 @@ class _Layout(NamedTuple):
         return [*shares, msd.clip(0), self._lagged(direction, length > 0, dot_products)]
 
 
-def _edges(length: np.ndarray, bins: int, spacing: float) -> np.ndarray:
+def bin_edges(length: np.ndarray, bins: int, spacing: float) -> np.ndarray:
     """Bins about 0. On a lattice, where many steps tie, no edge falls on a multiple of it."""
     reach = np.quantile(length, _COVERED)
     width = 2 * reach / bins
@@ -230,7 +232,7 @@ def envelopes(
         )
         for done in range(0, n_simulations, batch)
     )
-    edges = _edges(np.append(length[length > 0], observation.scale), bins, observation.spacing)
+    edges = bin_edges(np.append(length[length > 0], observation.scale), bins, observation.spacing)
     layout = _Layout((since + max_lag * first).cumsum(), observation.resolution, edges, max_lag)
     # One mislinked jump would outweigh all else in the MSD, so every copy is broken where it is.
     trial = next(batches)
@@ -262,6 +264,8 @@ def envelopes(
         n_simulations=n_simulations,
         n_steps=tracks.n_steps,
         n_jumps=int(jumps.sum()),
+        length_unit=tracks.length_unit,
+        time_unit=tracks.time_unit,
         _steps_in_all=fit.tracks.n_steps,
         _coarseness=observation.spacing / observation.scale,
     )

@@ -61,7 +61,7 @@ class ModelComparison(Shown):
         """Whatever should lower trust in the comparison."""
         return self._folds.warnings
 
-    def _text(self) -> tuple[str, pd.DataFrame, list[str]]:
+    def shown(self) -> tuple[str, pd.DataFrame, list[str]]:
         head = f"Models by held-out log-likelihood per step\n{self._folds.describe()}"
         return head, self.table.drop(columns=[*_KIND, "log_likelihood"]), self.warnings
 

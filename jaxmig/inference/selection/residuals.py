@@ -64,7 +64,7 @@ class Residuals(Shown):
         """Each failed check in words, with what to try."""
         return [_MEANINGS[name] for name in self.checks.index[self.checks["misfit"]]]
 
-    def _text(self) -> tuple[str, pd.DataFrame, list[str]]:
+    def shown(self) -> tuple[str, pd.DataFrame, list[str]]:
         steps = describe_sample(len(self.table), self._steps_in_all)
         head = f"Pseudo-residuals of {steps}: {'' if self.misfit else 'no '}misfit found"
         return head, self.checks, self.warnings

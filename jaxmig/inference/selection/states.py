@@ -75,7 +75,7 @@ class Selection(Shown):
             )
         return found
 
-    def _text(self) -> tuple[str, pd.DataFrame, list[str]]:
+    def shown(self) -> tuple[str, pd.DataFrame, list[str]]:
         head = (
             f"{self.n_states} state{'s' * (self.n_states > 1)}: the fewest within one standard "
             f"error of the best log-likelihood per step\n{self._folds.describe()}"

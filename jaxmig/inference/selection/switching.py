@@ -101,13 +101,13 @@ class SwitchingComparison(Shown):
         """Whatever should lower trust in the verdict."""
         return self.comparison.warnings
 
-    def _text(self) -> tuple[str, pd.DataFrame, list[str]]:
+    def shown(self) -> tuple[str, pd.DataFrame, list[str]]:
         switches = self.cells["switches"]
         head = (
             f"{_VERDICTS[self.verdict]}\nWhere cells may switch, {(switches > 0.5).sum():,} of "
             f"{len(switches):,} do; the median cell switches {switches.median():.1f} times."
         )
-        return head, *self.comparison._text()[1:]
+        return head, *self.comparison.shown()[1:]
 
 
 def compare_switching(
