@@ -9,16 +9,14 @@ import numpy as np
 import pandas as pd
 
 from jaxmig.errors import InputError, check_count, check_level, check_seed
-from jaxmig.inference.estimate import Estimate
+from jaxmig.inference.estimate import Estimate, check_estimate
 from jaxmig.inference.selection.sample import (
-    check_estimate,
     describe_sample,
-    frames_since,
     sample,
 )
-from jaxmig.inference.selection.shown import Shown
+from jaxmig.shown import Shown
 from jaxmig.tracks.lags import Spectrum, dot_products, lagged_sums, squared_distances
-from jaxmig.walk.simulation import PATH_BATCH, draw_paths
+from jaxmig.walk.simulation import PATH_BATCH, frames_since, paths_like
 
 _COVERED = 0.99  # the share of steps that a histogram spans
 _COARSE = 0.25  # median steps
@@ -60,6 +58,8 @@ class Envelopes(Shown):
     n_simulations: int
     n_steps: int
     n_jumps: int
+    length_unit: str
+    time_unit: str
     _steps_in_all: int
     _coarseness: float
 
@@ -80,7 +80,7 @@ class Envelopes(Shown):
             )
         return found
 
-    def _text(self) -> tuple[str, pd.DataFrame, list[str]]:
+    def shown(self) -> tuple[str, pd.DataFrame, list[str]]:
         head = (
             f"{100 * self.level:g}% envelopes from {self.n_simulations:,} simulations of "
             f"{describe_sample(self.n_steps, self._steps_in_all)}"
@@ -130,7 +130,7 @@ class _Layout(NamedTuple):
         return [*shares, msd.clip(0), self._lagged(direction, length > 0, dot_products)]
 
 
-def _edges(length: np.ndarray, bins: int, spacing: float) -> np.ndarray:
+def bin_edges(length: np.ndarray, bins: int, spacing: float) -> np.ndarray:
     """Bins about 0. On a lattice, where many steps tie, no edge falls on a multiple of it."""
     reach = np.quantile(length, _COVERED)
     width = 2 * reach / bins
@@ -176,20 +176,6 @@ def _table(
         "outside": (values[0] < lower) | (values[0] > upper),
     }
     return pd.DataFrame(columns), p_value
-
-
-def _simulate(
-    fit: Estimate, track: np.ndarray, since: np.ndarray, copies: int, rng: np.random.Generator
-) -> np.ndarray:
-    """Positions (copy, point) at the data's own frames, rounded as the data's are."""
-    place = since.cumsum() - 1
-    start = np.zeros(place[-1] + 1, bool)
-    start[place[np.diff(track, prepend=-1) != 0]] = True
-    paths = draw_paths(fit.model, np.tile(start, copies), rng).reshape(copies, -1)[:, place]
-    if spacing := fit.observation.spacing:
-        corner = rng.random((copies, track[-1] + 1, 2)).view(complex)[:, track, 0]
-        paths = np.round(paths / spacing + corner) * spacing
-    return paths
 
 
 def envelopes(
@@ -240,10 +226,12 @@ def envelopes(
     since, first = frames_since(track, frame, max_lag + 1), np.diff(track, prepend=-1) != 0
     batch = max(1, PATH_BATCH // int(since.sum()))
     batches = (
-        _simulate(fit, track, since, min(batch, n_simulations - done), rng)
+        paths_like(
+            fit.model, track, since, observation.spacing, min(batch, n_simulations - done), rng
+        )
         for done in range(0, n_simulations, batch)
     )
-    edges = _edges(np.append(length[length > 0], observation.scale), bins, observation.spacing)
+    edges = bin_edges(np.append(length[length > 0], observation.scale), bins, observation.spacing)
     layout = _Layout((since + max_lag * first).cumsum(), observation.resolution, edges, max_lag)
     # One mislinked jump would outweigh all else in the MSD, so every copy is broken where it is.
     trial = next(batches)
@@ -275,6 +263,8 @@ def envelopes(
         n_simulations=n_simulations,
         n_steps=tracks.n_steps,
         n_jumps=int(jumps.sum()),
+        length_unit=tracks.length_unit,
+        time_unit=tracks.time_unit,
         _steps_in_all=fit.tracks.n_steps,
         _coarseness=observation.spacing / observation.scale,
     )

@@ -11,8 +11,8 @@ from jaxmig.inference.estimate import MOST_STATES, check_states
 from jaxmig.inference.mle import Fit, fit
 from jaxmig.inference.selection.folds import Folds, deal
 from jaxmig.inference.selection.held_out import held_out_scores, keeps_up, score_table, unit_table
-from jaxmig.inference.selection.shown import Shown
 from jaxmig.progress import progress_bar
+from jaxmig.shown import Shown
 from jaxmig.tracks import Tracks
 from jaxmig.walk.lanes import LENGTH_AND_TURN
 from jaxmig.walk.observation import check_steps
@@ -75,7 +75,7 @@ class Selection(Shown):
             )
         return found
 
-    def _text(self) -> tuple[str, pd.DataFrame, list[str]]:
+    def shown(self) -> tuple[str, pd.DataFrame, list[str]]:
         head = (
             f"{self.n_states} state{'s' * (self.n_states > 1)}: the fewest within one standard "
             f"error of the best log-likelihood per step\n{self._folds.describe()}"
