@@ -1,5 +1,46 @@
+import ast
 import subprocess
 import sys
+from pathlib import Path
+
+import jaxmig
+
+LAYERS = [
+    "errors progress shown",
+    "files",
+    "tracks batch",
+    "walk fuzzy signal",
+    "inference",
+    "loading",
+    "sweep",
+    "plot",
+    "report",
+    "published",
+    "cli",
+    "__init__ __main__",
+]
+LAYER = {name: i for i, row in enumerate(LAYERS) for name in row.split()}
+
+
+def imported_packages(path):
+    for node in ast.walk(ast.parse(path.read_text("utf-8"))):
+        if isinstance(node, ast.Import | ast.ImportFrom):
+            for alias in node.names:
+                parts = f"{getattr(node, 'module', '')}.{alias.name}".strip(".").split(".")
+                if parts[0] == "jaxmig" and len(parts) > 1:
+                    yield parts[1]
+
+
+def test_imports_run_one_way():
+    root = Path(jaxmig.__file__).parent
+    edges = {
+        (path.relative_to(root).parts[0].removesuffix(".py"), other)
+        for path in root.rglob("*.py")
+        for other in imported_packages(path)
+    }
+    assert ("inference", "walk") in edges
+    assert {(a, b) for a, b in edges if a != b and LAYER[a] <= LAYER[b]} == set()
+    assert not edges & {("fuzzy", "tracks"), ("tracks", "batch")}
 
 
 def loaded_after(code):

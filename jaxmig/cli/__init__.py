@@ -11,7 +11,7 @@ from importlib import import_module
 
 from jaxmig.errors import InputError
 
-_COMMANDS: list[str] = [
+COMMANDS = [
     "demo",
     "fit",
     "compare",
@@ -29,7 +29,7 @@ _COMMANDS: list[str] = [
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="jaxmig", description="Infer how cells move.")
     commands = parser.add_subparsers(metavar="COMMAND", required=True)
-    for name in _COMMANDS:
+    for name in COMMANDS:
         module = import_module(f"jaxmig.cli.{name}")
         about = module.__doc__ or ""
         command = commands.add_parser(name, help=about.partition("\n")[0], description=about)

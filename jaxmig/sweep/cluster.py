@@ -22,7 +22,7 @@ def on_cluster(
         import dask
         import distributed
     except ImportError:
-        raise InputError('a cluster needs Dask; install it with: pip install ".[dask]"') from None
+        raise InputError('a cluster needs Dask: pip install "jaxmig[dask]"') from None
     with ExitStack() as stack:
         if isinstance(client, str):
             client = stack.enter_context(distributed.Client(client, set_as_default=False))
