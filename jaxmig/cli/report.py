@@ -20,7 +20,10 @@ def add_report_argument(parser: argparse.ArgumentParser) -> None:
 def _without_folders(word: str) -> str:
     """A report is made to be shared, and the names of folders are not part of the result."""
     key, equals, path = word.rpartition("=")
-    return key + equals + Path(path).name if os.path.exists(os.path.expanduser(path)) else word
+    found = os.path.expanduser(path)
+    if not os.path.exists(found):
+        return word
+    return key + equals + ("DIR" if os.path.isdir(found) else Path(path).name)
 
 
 def write_report(args: argparse.Namespace, folder: Path, result: Any, **options: Any) -> None:

@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxmig.batch import bucket
+from jaxmig.batch import bucket, on_cpu
 from jaxmig.errors import InputError, check_choice, check_count, check_positive
 from jaxmig.fuzzy.rules import dot, pad_last
 from jaxmig.fuzzy.scaling import SCALINGS, check_finite, column_ranges
@@ -36,7 +36,7 @@ def check_radius(radius: Any) -> float:
 def tiled(array: np.ndarray) -> np.ndarray:
     """Split the last axis into (tiles, tile), padding with zeros."""
     n = array.shape[-1]
-    tile = min(bucket(n), _CPU_TILE if jax.default_backend() == "cpu" else _DEVICE_TILE)
+    tile = min(bucket(n), _CPU_TILE if on_cpu() else _DEVICE_TILE)
     tiles = -(-n // tile)
     tiles = min(bucket(tiles), 1 << (tiles - 1).bit_length())
     return pad_last(array, tiles * tile).reshape(*array.shape[:-1], tiles, tile)

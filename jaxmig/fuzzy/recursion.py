@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxmig.batch import bucket
+from jaxmig.batch import bucket, on_cpu
 from jaxmig.fuzzy.panel import Lags, Panel
 from jaxmig.fuzzy.rules import Rules, blend, pad_last
 
@@ -66,7 +66,7 @@ def paths(
     stretch or past a missing input mean nothing.
     """
     length = bucket(steps) if steps > 1 else 1
-    width = _CPU_WINDOWS if jax.default_backend() == "cpu" else _BLOCK_ELEMENTS
+    width = _CPU_WINDOWS if on_cpu() else _BLOCK_ELEMENTS
     width = min(bucket(len(origins)), width, bucket(_BLOCK_ELEMENTS // length))
     offsets = np.zeros((length, 1), int) if held else np.arange(1, length + 1)[:, None]
     blocks = []
