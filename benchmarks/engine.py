@@ -1,10 +1,8 @@
 """Speed of the likelihood and of `fit`, beside the plain JAX baseline.
 
-python benchmarks/engine.py [likelihood] [fit] [cli] [scaling]
+python benchmarks/engine.py [likelihood] [fit] [cli]
 """
 
-import subprocess
-import sys
 import tempfile
 from pathlib import Path
 
@@ -12,7 +10,7 @@ import jax
 import numpy as np
 import pandas as pd
 import plain_jax
-from timing import data_folder, peak_megabytes, process_seconds, report, run_parts, seconds
+from timing import data_folder, process_seconds, report, run_parts, seconds
 
 import jaxmig as jm
 from jaxmig.inference.mle import mean_loss
@@ -93,10 +91,11 @@ def cli():
         theirs = process_seconds(Path(__file__).with_name("plain_jax.py"), path, n, resolution)
         with tempfile.TemporaryDirectory() as folder:
             command = "-m", "jaxmig", "fit", path, "--states", n, "--out", folder, "--overwrite"
+            command += ("--no-report",)
             for run, target in [("first run", 1), ("next run", 2)]:
                 time = process_seconds(*command, XDG_CACHE_HOME=folder)
                 report(
-                    f"`jaxmig fit`, {n} states, {run}",
+                    f"`jaxmig fit`, HeLa control, {n} states, no report, {run}",
                     time,
                     "that baseline as a script",
                     theirs,
@@ -104,21 +103,5 @@ def cli():
                 )
 
 
-def scaling():
-    """Each size runs in a process of its own, so that its peak memory is its own."""
-    for shape in [(1000, 100), (10_000, 100), (200_000, 5), (1, 1_000_000)]:
-        subprocess.run([sys.executable, __file__, "--size", *map(str, shape)], check=True)
-
-
-def one_size(n_tracks, n_steps):
-    tracks = jm.simulate(WALK, n_tracks, n_steps)
-    cold, warm = (seconds(lambda: jm.fit(tracks).predict(), 1, False) for _ in range(2))
-    peak = peak_megabytes() / 1024
-    print(f"| {n_tracks:,} × {n_steps:,} | {cold:.2g} s | {warm:.2g} s | {peak:.2f} GB |")
-
-
 if __name__ == "__main__":
-    if sys.argv[1:2] == ["--size"]:
-        one_size(*map(int, sys.argv[2:]))
-    else:
-        run_parts(likelihood, fit, cli, scaling)
+    run_parts(likelihood, fit, cli)

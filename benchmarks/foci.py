@@ -55,7 +55,8 @@ def main(n_frames):
             ours(path)
             peak = tracemalloc.get_traced_memory()[1]
             tracemalloc.stop()
-            print(f"{n} frames ({path.stat().st_size / 1e6:.0f} MB): peak {peak / 1e6:.1f} MB")
+            size = path.stat().st_size / 1e6
+            print(f"`count_foci` allocates {peak / 1e6:.1f} MB on {n:,} frames ({size:.0f} MB)")
 
 
 if __name__ == "__main__":

@@ -1,11 +1,11 @@
 """Speed of the fuzzy model: clustering, large fits, free runs, and two peer libraries.
 
 python -m venv PEERS && PEERS/bin/pip install pyfume anfis-toolbox
-python benchmarks/fuzzy.py --peers PEERS/bin/python
+JAXMIG_PEERS=PEERS/bin/python python benchmarks/fuzzy.py
 """
 
-import argparse
 import json
+import os
 import subprocess
 import tempfile
 from pathlib import Path
@@ -45,14 +45,20 @@ def clustering(n):
     assert jm.fuzzy.subtractive_clustering(data).rows.tolist() == cdist_clustering(data)
     ours = seconds(lambda: jm.fuzzy.subtractive_clustering(data))
     theirs = seconds(lambda: cdist_clustering(data), 2, False)
-    report(f"cluster {len(data):,} rows × {data.shape[1]}", ours, "chunked cdist", theirs, 5)
+    report(
+        f"`subtractive_clustering`, {len(data):,} rows × {data.shape[1]}",
+        ours,
+        "chunked cdist",
+        theirs,
+        5,
+    )
 
 
 def large_fits(sizes):
     for n in sizes:
         table, model = jm.fuzzy.simulate_protrusion(n // 200), jm.FuzzyARX("velocity", INPUTS)
         taken = seconds(lambda model=model, table=table: model.fit(table), 2)
-        print(f"fit {n:,} rows, {len(model.describe())} rules: {taken:.3g} s")
+        print(f"`FuzzyARX.fit`, {n:,} rows, {len(model.describe())} rules: {taken:.3g} s")
 
 
 def loop_over_windows(rules, signals):
@@ -89,12 +95,14 @@ def free_runs(n_windows):
         with jax.enable_x64():
             return np.asarray(jm.fuzzy.rollout(model.rules_, (3, 3, 3), history, inputs))
 
-    work, taken = f"free run, {n_windows:,} windows × 200 frames", seconds(ours, 10)
+    work, taken = f"`rollout`, {n_windows:,} windows × 200 frames", seconds(ours, 10)
     for baseline, target in [(loop_over_windows, 10), (vectorised_over_windows, 2)]:
         np.testing.assert_allclose(baseline(model.rules_, signals), ours(), atol=1e-6)
         theirs = seconds(lambda run=baseline: run(model.rules_, signals), 3, False)
         report(work, taken, "NumPy, " + baseline.__name__.replace("_", " "), theirs, target)
-    print(f"the same from a table: {seconds(lambda: model.predict(table, 'free')):.3g} s")
+    print(
+        f"The same free run through `predict`, from a table: {seconds(lambda: model.predict(table, 'free')):.3g} s"
+    )
 
 
 def peers(python, settings):
@@ -109,23 +117,20 @@ def peers(python, settings):
             # The largest radius that is at least as accurate as the peer.
             model = next((m for m in models if rmse(m, test, truth) <= error), models[-1])
             ours = seconds(lambda model=model: model.fit(X, y).predict(test), 10)
-            work = f"fit and predict, radius {model.radius}, RMSE {rmse(model, test, truth):.4f}"
+            work = f"`TakagiSugeno` fit and predict, radius {model.radius}, RMSE {rmse(model, test, truth):.4f}"
             report(work, ours, f"{name}({size}), RMSE {error:.4f}", theirs, 10)
         code = (
             f"import numpy, jaxmig; rows = numpy.load({str(rows)!r}); "
             "jaxmig.fuzzy.TakagiSugeno().fit(rows['X'], rows['y']).predict(rows['test'])"
         )
-        print(f"the same in a new process: {process_seconds('-c', code):.3g} s")
+        print(
+            f"`TakagiSugeno` fit and predict in a new process: {process_seconds('-c', code):.3g} s"
+        )
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--peers", metavar="PYTHON", help="a Python with pyFUME and anfis-toolbox")
-    parser.add_argument("--tiny", action="store_true", help="only check that everything runs")
-    args = parser.parse_args()
-    clustering(1000 if args.tiny else 20_000)
-    free_runs(10 if args.tiny else 1000)
-    large_fits([2000] if args.tiny else [10**4, 10**5, 10**6])
-    if args.peers:
-        every = [("pyfume", 20), ("anfis", 2), ("anfis", 3)]
-        peers(args.peers, every[:2] if args.tiny else every)
+    clustering(20_000)
+    free_runs(1000)
+    large_fits([10**4, 10**5, 10**6])
+    if "JAXMIG_PEERS" in os.environ:
+        peers(os.environ["JAXMIG_PEERS"], [("pyfume", 20), ("anfis", 2), ("anfis", 3)])

@@ -14,7 +14,7 @@ import numpyro
 import pandas as pd
 import plain_jax
 from numpyro import distributions as dist
-from timing import data_folder, peak_megabytes, run_parts
+from timing import data_folder, peak_megabytes, report, run_parts
 
 import jaxmig as jm
 from jaxmig.walk.observation import observe
@@ -51,33 +51,34 @@ def plain():
         float(each.min())
         for each in arviz.ess(arviz.from_numpyro(mcmc, log_likelihood=False)).values()
     )
-    show("plain NumPyro", ess, time.perf_counter() - began)
+    print(1000 * (time.perf_counter() - began) / ess)
 
 
 def ours():
     fit = jm.fit(jm.read_tracks(data_folder() / FILE))
-    for run in ("first call", "next call"):
+    for _ in range(2):
         began = time.perf_counter()
         ess = jm.sample(fit).posterior.attrs["ess"]
-        show(f"`sample`, {run}", ess, time.perf_counter() - began)
-
-
-def show(name, ess, taken):
-    print(f"| {name} | {taken:.3g} s | {ess:.0f} | {ess / taken:.0f} |", flush=True)
+        print(1000 * (time.perf_counter() - began) / ess)
 
 
 def speed():
-    for part in ("ours", "plain"):
-        subprocess.run([sys.executable, __file__, part], check=True)
+    (first, again), (theirs,) = (
+        map(float, subprocess.check_output([sys.executable, __file__, part]).split())
+        for part in ("ours", "plain")
+    )
+    work = "`sample`, MEF control, for each 1,000 of the least bulk ESS"
+    report(f"{work}, compiling included", first, "plain NumPyro", theirs, 10)
+    report(f"{work}, next call", again, "plain NumPyro", theirs, 10)
 
 
 def memory():
     model = jm.fit(jm.read_tracks(data_folder() / FILE)).model
+    peaks = []
     for seed in range(12):
         jm.sample(jm.fit(jm.simulate(model, seed=seed)), draws=250)
-        if seed in (1, 11):
-            peak = peak_megabytes()
-            print(f"Peak memory after {seed + 1} data sets: {peak:.0f} MB")
+        peaks.append(peak_megabytes())
+    print(f"`sample` peaks at {peaks[1]:.0f} MB after 2 data sets and {peaks[-1]:.0f} MB after 12")
 
 
 if __name__ == "__main__":

@@ -106,7 +106,7 @@ def likelihood():
             work, ours, "parallel Numba", seconds(lambda a=arguments: numba_sweep(*a), 2, False), 2
         )
         most = limit / (EXPONENTIALS_PER_STEP * tracks.n_steps)
-        print(f"{n / ours:,.0f} sets/s; {limit:.2g} exponentials/s would allow {most:,.0f}")
+        print(f"{work}: {n / ours:,.0f} sets/s; {limit:.2g} exponentials/s allow {most:,.0f}")
 
 
 def groups(n_wells=384):
@@ -117,9 +117,9 @@ def groups(n_wells=384):
     ours = seconds(lambda: jm.fit_groups(tracks, "well").summary(), 1, False)
     loop = seconds(lambda: [jm.fit(jm.Tracks(well)).summary() for well in wells], 1, False)
     plain_jax.fit(wells[0], 2, 1e-3, 1)
-    some = seconds(lambda: [plain_jax.fit(well, 2, 1e-3) for well in wells[:12]], 1, False)
+    some = seconds(lambda: [plain_jax.fit(well, 2, 1e-3) for well in wells[:6]], 1, False)
     work = f"`fit_groups`, {n_wells} wells of 2,000 steps"
-    report(work, ours, "L-BFGS-B from 16 starts, from 12 wells", some * n_wells / 12, 10)
+    report(work, ours, "L-BFGS-B from 16 starts, from 6 wells", some * n_wells / 6, 10)
     report(work, ours, "a loop over `fit`", loop, 1)
 
 
@@ -140,7 +140,7 @@ def cluster():
         jm.sweep_likelihood(tracks, WALK, sets[:100], client=client)
         remote = seconds(lambda: jm.sweep_likelihood(tracks, WALK, sets, client=client), 1, False)
     print(
-        f"Four chunks: {local:.3g} s here, {remote:.3g} s through Dask ({remote / local - 1:+.1%})"
+        f"`sweep_likelihood` in four chunks: {local:.3g} s here, {remote:.3g} s through Dask ({remote / local - 1:+.1%})"
     )
 
 
@@ -156,6 +156,6 @@ if __name__ == "__main__":
             "mu_r_2": np.linspace(3, 7, int(sys.argv[2]) // 1000),
         }
         found = jm.sweep_likelihood(jm.simulate(WALK, 10, 50), WALK, grid)
-        print(f"{found.size:,} sets: peak {peak_megabytes():.0f} MB")
+        print(f"`sweep_likelihood` of {found.size:,} sets peaks at {peak_megabytes():.0f} MB")
     else:
         run_parts(likelihood, groups, recovery, cluster, memory)

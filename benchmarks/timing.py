@@ -37,7 +37,9 @@ def process_seconds(*arguments: object, **environment: str) -> float:
 
 def report(work: str, ours: float, baseline: str, theirs: float, target: float) -> None:
     """Print a row of a Markdown table: work, our time, baseline, its time, speed-up, target."""
-    cells = [work, f"{ours:.3g} s", baseline, f"{theirs:.3g} s", f"{theirs / ours:.1f}×"]
+    gain = f"{float(f'{theirs / ours:.2g}'):g}×"
+    gain = gain if theirs / ours >= target else f"**{gain}**"
+    cells = [work, f"{ours:.3g} s", baseline, f"{theirs:.3g} s", gain]
     print("|", " | ".join(cells), f"| {target:g}× |", flush=True)
 
 

@@ -1,6 +1,6 @@
 """Time bootstraps and profiles against loops of warm-started SciPy fits of the plain likelihood.
 
-python benchmarks/uncertainty.py [bootstrap] [profile] [paper]
+python benchmarks/uncertainty.py [bootstrap] [profile]
 """
 
 import jax
@@ -12,13 +12,6 @@ import jaxmig as jm
 
 RESAMPLES, POINTS = 1000, 40
 BASELINE = "warm-started L-BFGS-B"
-# Micrometres per unit, bins and max_step.
-PUBLISHED = {
-    "mef_control": (0.465, 35, 9.29),
-    "mef_rhog_kd": (0.465, 35, 9.29),
-    "HeLa_control_um": (1, 120, 20),
-    "HeLa_rac1_biosensor": (1, 35, 20),
-}
 
 
 def both_fits():
@@ -80,18 +73,5 @@ def profile():
     report(f"{POINTS}-point profiles of 8 parameters", ours, BASELINE, seconds(loop, 1, False), 10)
 
 
-def paper():
-    """The profiles of Allen et al. (2020), with thresholds from 4,000 resampled histograms."""
-    for name, (pixel_size, bins, max_step) in PUBLISHED.items():
-        tracks = jm.read_tracks(data_folder() / f"paper/{name}.csv", pixel_size=pixel_size)
-        fit = jm.fit_histogram(tracks, 2, bins, max_step)
-
-        def work(fit=fit):
-            return jm.profile(fit, ["weight", "mu_r", "sigma_r", "sigma_theta"], POINTS).intervals()
-
-        first, again = seconds(work, 1, False), seconds(work, 1, False)
-        print(f"{name}: {first:.2g} s, and {again:.2g} s once compiled", flush=True)
-
-
 if __name__ == "__main__":
-    run_parts(bootstrap, profile, paper)
+    run_parts(bootstrap, profile)

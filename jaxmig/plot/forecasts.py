@@ -152,7 +152,7 @@ def memberships(model: FuzzyARX, fig: Any = None) -> Any:
     fig.supylabel("membership", fontsize="medium")
     if len(rules.centres) <= 10:  # beyond that the colours repeat
         handles = state_patches(range(1, len(rules.centres) + 1), "rule")
-        fig.legend(handles=handles, loc="outside upper center", ncols=5, frameon=False)
+        fig.legend(handles=handles, loc="outside upper center", ncols=7, frameon=False)
     return fig
 
 

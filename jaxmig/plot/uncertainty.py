@@ -43,6 +43,12 @@ def profiles(profile: Profile, fig: Any = None) -> Any:
         low, span = min(threshold, best), abs(threshold - best)
         ax.set_ylim(low - 0.1 * span, low + 2.2 * span)
         ax.locator_params(nbins=4)
+        # An open interval's curve runs far beyond the part that bends.
+        bend = 2 * curve["value"][curve["loss"] < low + 0.2 * span].quantile(0.25)
+        if curve["value"].max() > 20 * bend > 0:
+            ax.set_xscale("symlog", linthresh=10 ** np.ceil(np.log10(bend)))
+            ax.xaxis.get_major_locator().set_params(numticks=5)
+            ax.set_xlim(left=0)
     fig.supylabel(profile.loss_name, fontsize="medium")
     return fig
 
