@@ -100,9 +100,8 @@ def free_runs(n_windows):
         np.testing.assert_allclose(baseline(model.rules_, signals), ours(), atol=1e-6)
         theirs = seconds(lambda run=baseline: run(model.rules_, signals), 3, False)
         report(work, taken, "NumPy, " + baseline.__name__.replace("_", " "), theirs, target)
-    print(
-        f"The same free run through `predict`, from a table: {seconds(lambda: model.predict(table, 'free')):.3g} s"
-    )
+    whole = seconds(lambda: model.predict(table, "free"))
+    print(f"That free run through `predict`, from a table: {whole:.3g} s")
 
 
 def peers(python, settings):
@@ -117,7 +116,8 @@ def peers(python, settings):
             # The largest radius that is at least as accurate as the peer.
             model = next((m for m in models if rmse(m, test, truth) <= error), models[-1])
             ours = seconds(lambda model=model: model.fit(X, y).predict(test), 10)
-            work = f"`TakagiSugeno` fit and predict, radius {model.radius}, RMSE {rmse(model, test, truth):.4f}"
+            work = f"`TakagiSugeno({model.radius})` fit and predict"
+            work += f", RMSE {rmse(model, test, truth):.4f}"
             report(work, ours, f"{name}({size}), RMSE {error:.4f}", theirs, 10)
         code = (
             f"import numpy, jaxmig; rows = numpy.load({str(rows)!r}); "

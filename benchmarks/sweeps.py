@@ -91,14 +91,15 @@ def random_sets(n):
 
 def likelihood():
     limit = exponentials_per_second()
-    for shape, n in [((25, 70), 40_000), ((300, 100), 3_000)]:
+    for shape, n in [((25, 70), 20_000), ((300, 100), 1_500)]:
         tracks, sets = jm.simulate(WALK, *shape), random_sets(n)
-        data = plain_jax.padded(tracks.to_frame(), observe(tracks).resolution)
-        length, angle, turned = data["length"], np.abs(data["turn"]), data["turned"]
+        data, scale = plain_jax.padded(tracks.to_frame(), 0), observe(tracks).scale
+        length = data["length"] * data["scale"] / scale  # jaxmig's median is the upper one
+        angle, turned = np.abs(data["turn"]), data["turned"]
         jump = 2e-4 / np.pi / (1 + (length / 10) ** 2) / np.where(turned, 2 * np.pi, 1)
-        scaled = sets.to_numpy() / np.repeat([data["scale"], 1], 4)
+        scaled = sets.to_numpy() / np.repeat([scale, 1], 4)
         arguments = np.ascontiguousarray(scaled), length, angle, np.cos(angle), turned, jump
-        theirs = numba_sweep(*arguments) - tracks.n_steps * np.log(data["scale"])
+        theirs = numba_sweep(*arguments) - tracks.n_steps * np.log(scale)
         np.testing.assert_allclose(jm.sweep_likelihood(tracks, WALK, sets), theirs, rtol=1e-8)
         ours = seconds(lambda t=tracks, s=sets: jm.sweep_likelihood(t, WALK, s), 2, False)
         work = f"`sweep_likelihood`, {n:,} sets × {tracks.n_steps:,} steps"
@@ -132,16 +133,18 @@ def recovery():
 def cluster():
     from distributed import Client
 
-    tracks, sets = jm.simulate(WALK), random_sets(2**19)
-    local = seconds(lambda: jm.sweep_likelihood(tracks, WALK, sets), 1)
+    chunks = {"chunk_size": 2**15}
+    tracks, sets = jm.simulate(WALK), random_sets(2**17)
+    jm.sweep_likelihood(tracks, WALK, sets[:100])
+    local = seconds(lambda: jm.sweep_likelihood(tracks, WALK, sets, **chunks), 1, False)
     with Client(
         n_workers=1, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
     ) as client:
         jm.sweep_likelihood(tracks, WALK, sets[:100], client=client)
-        remote = seconds(lambda: jm.sweep_likelihood(tracks, WALK, sets, client=client), 1, False)
-    print(
-        f"`sweep_likelihood` in four chunks: {local:.3g} s here, {remote:.3g} s through Dask ({remote / local - 1:+.1%})"
-    )
+        remote = seconds(
+            lambda: jm.sweep_likelihood(tracks, WALK, sets, client=client, **chunks), 1, False
+        )
+    report("`sweep_likelihood` through Dask, four chunks", remote, "without Dask", local, 0.91)
 
 
 def memory():

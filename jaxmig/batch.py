@@ -27,6 +27,15 @@ _budget = ContextVar("gigabytes", default=DEFAULT_GIGABYTES)
 # A kernel keeps about sixteen float64 arrays of the size of its largest.
 _BYTES_PER_ELEMENT = 128
 
+# XLA leaves 512-bit registers unused unless asked. Other hardware ignores these options.
+_XLA_OPTIONS: dict[str, Any] = {"xla_cpu_prefer_vector_width": 512}
+if jax.__version_info__ < (0, 11):
+    # The classic emitters, which later versions lack, compile in half the time and run as fast.
+    _XLA_OPTIONS["xla_cpu_use_fusion_emitters"] = False
+
+entry_jit = partial(jax.jit, compiler_options=_XLA_OPTIONS)
+"""``jax.jit`` for a kernel that only the host calls. JAX refuses its options inside another."""
+
 
 def bucket(n: int) -> int:
     """Round a size up to 9 or 13 times a power of two, so that similar sizes share a program.
@@ -49,7 +58,22 @@ def cores() -> int:
 
 def map_items(function: Callable, items: Any) -> Any:
     """Inside a kernel, apply `function` along the first axis of `items`, as suits the device."""
-    return jax.lax.map(function, items) if on_cpu() else jax.vmap(function)(items)
+    if not on_cpu():
+        return jax.vmap(function)(items)
+
+    def item(index: Any) -> Any:
+        return jax.tree.map(lambda leaf: jax.lax.dynamic_index_in_dim(leaf, index, 0, False), items)
+
+    return map_carried(function, item, len(jax.tree.leaves(items)[0]))
+
+
+def map_carried(function: Callable, item: Callable, n: int) -> Any:
+    """Stack ``function(item(i))`` for i up to `n`. `item` must also take `n` itself.
+
+    Carrying each item makes XLA copy it. A slice that is fused into the function's loops, as
+    under ``lax.map``, keeps a CPU from vectorising them, and they run four times slower.
+    """
+    return jax.lax.scan(lambda now, i: (item(i), function(now)), item(0), np.arange(1, n + 1))[1]
 
 
 def _mesh() -> Mesh | None:
@@ -59,8 +83,7 @@ def _mesh() -> Mesh | None:
     return Mesh(np.array(jax.local_devices()), ("item",))
 
 
-# XLA leaves 512-bit registers unused unless asked. Other hardware ignores the preference.
-@partial(jax.jit, static_argnums=(0, 1, 2), compiler_options={"xla_cpu_prefer_vector_width": 512})
+@partial(entry_jit, static_argnums=(0, 1, 2))
 def _run_chunk(kernel: Callable, static: tuple, mesh: Mesh | None, items: Any, shared: Any) -> Any:
     def own_share(items: Any, shared: Any) -> Any:
         return map_items(lambda item: kernel(*static, item, *shared), items)

@@ -11,6 +11,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from jaxmig.batch import entry_jit
 from jaxmig.fuzzy.rules import Rules, activation, dot
 
 SOLVERS = ("global", "local")
@@ -67,7 +68,7 @@ def squared_errors(fits: jax.Array, gram: jax.Array) -> jax.Array:
     return jnp.maximum((dot(residual, gram) * residual).sum(axis=1), 0)
 
 
-@partial(jax.jit, static_argnums=(0, 1))
+@partial(entry_jit, static_argnums=(0, 1))
 def cross_validate(solver: str, n_rules: int, grams: jax.Array, shrinkages: jax.Array) -> Any:
     """Return the fits (L, R, D + 1) to all folds, their errors (L,), and held-out errors (F, L)."""
     total = grams.sum(axis=0)

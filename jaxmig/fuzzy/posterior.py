@@ -20,6 +20,7 @@ from numpyro.diagnostics import split_gelman_rubin
 from numpyro.infer import MCMC, NUTS
 from scipy.special import ndtri
 
+from jaxmig.batch import entry_jit
 from jaxmig.errors import InputError, check_count, check_level, check_seed
 from jaxmig.fuzzy.description import term_index
 from jaxmig.fuzzy.rules import Rules, activation, over_rows
@@ -88,7 +89,7 @@ def _scales_model(values: Any, pulls: Any, linear_sse: Any, freedom: Any) -> Non
     numpyro.factor("data", -freedom * jnp.log(sigma) - (volume + sse / sigma**2) / 2)
 
 
-@partial(jax.jit, static_argnums=0)
+@partial(entry_jit, static_argnums=0)
 def _sample_scales(draws: int, key: jax.Array, *statistics: Any) -> dict[str, jax.Array]:
     mcmc = MCMC(NUTS(_scales_model), num_warmup=500, num_samples=draws, progress_bar=False)
     mcmc.run(key, *statistics)

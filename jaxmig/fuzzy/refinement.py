@@ -10,6 +10,7 @@ import numpy as np
 import optax
 import pandas as pd
 
+from jaxmig.batch import entry_jit
 from jaxmig.errors import InputError, check_count
 from jaxmig.fuzzy.consequents import shrunk_fits
 from jaxmig.fuzzy.folds import chunked
@@ -19,7 +20,7 @@ from jaxmig.fuzzy.training import Examples, Settings, Trained, grams_of, optimis
 _PATIENCE = 50
 _MOST_ITERATIONS = 10_000
 _STRONGEST_SHRINKAGE = 10.0
-_shrunk_fits = jax.jit(shrunk_fits, static_argnums=(0, 1))
+_shrunk_fits = entry_jit(shrunk_fits, static_argnums=(0, 1))
 
 
 class Problem(NamedTuple):
@@ -64,7 +65,7 @@ def _path_mse(rules: Rules, problem: Problem, paths: jax.Array, steps: int) -> j
     return jax.lax.map(chunk_error, paths).sum() / paths[:, 1].sum()
 
 
-@partial(jax.jit, static_argnums=0)
+@partial(entry_jit, static_argnums=0)
 def _descend(steps: int, problem: Problem, iterations: Any, patience: Any) -> tuple:
     """Run L-BFGS; return the last rules, the validation MSE by iteration, and their count."""
     optimiser = optax.lbfgs(

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from jax import Array
 
-from jaxmig.batch import bucket
+from jaxmig.batch import bucket, entry_jit
 from jaxmig.errors import InputError, check_choice, check_count, check_seed
 from jaxmig.inference.estimate import MOST_STATES, Estimate, check_states
 from jaxmig.inference.search import Found, Problem, Schedule, Task, search
@@ -28,7 +28,7 @@ _ANNEALING_EXCERPT = 36, 64
 _REFINING_EXCERPT = 144, 128
 _SAME_LOG_LIKELIHOOD = 0.05
 
-_by_track = jax.jit(track_log_likelihood, static_argnums=2)
+by_track = entry_jit(track_log_likelihood, static_argnums=2)
 
 
 def mean_loss(space: Space, z: Array, lanes: Lanes) -> Array:
@@ -159,7 +159,7 @@ def _track_scores(model: Walk, tracks: Tracks, observation: Observation) -> pd.S
     lanes, n = pack(tracks, observation)[0], tracks.n_tracks
     with jax.enable_x64():
         scores = np.asarray(
-            _by_track(model.rescaled(1 / observation.scale), lanes, bucket(max(n, 64)))
+            by_track(model.rescaled(1 / observation.scale), lanes, bucket(max(n, 64)))
         )[:n]
     correction = np.bincount(lanes.track.ravel(), unit_correction(lanes, observation).ravel(), n)
     return pd.Series(scores + correction, tracks.ids, name="log_likelihood")

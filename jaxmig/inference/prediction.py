@@ -6,6 +6,7 @@ import jax
 import numpy as np
 import pandas as pd
 
+from jaxmig.batch import entry_jit
 from jaxmig.errors import InputError, check_choice
 from jaxmig.tracks import Tracks
 from jaxmig.walk import likelihood
@@ -17,8 +18,8 @@ from jaxmig.walk.observation import Observation
 METHODS = ("smoothed", "viterbi", "window")
 WINDOWS = (1, 3, 5)
 
-_posterior = jax.jit(likelihood.posterior)
-_viterbi = jax.jit(likelihood.viterbi)
+_posterior = entry_jit(likelihood.posterior)
+_viterbi = entry_jit(likelihood.viterbi)
 
 
 def carried_components(tracks: Tracks) -> tuple[np.ndarray, np.ndarray]:

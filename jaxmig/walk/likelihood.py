@@ -12,7 +12,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from jaxmig.batch import on_cpu
+from jaxmig.batch import map_carried, on_cpu
 from jaxmig.walk import recursion
 from jaxmig.walk.lanes import EMPTY, LENGTH_AND_TURN, LENGTH_ONLY, ZERO, Lanes
 from jaxmig.walk.model import Walk
@@ -138,15 +138,13 @@ def _needs_blocks(lanes: Lanes) -> bool:
 def _map_blocks(function: Callable[..., Array], lanes: Lanes, *others: Any) -> Array:
     """Stack `function` of each block of `lanes`, and of `others`, whose last axis is the lane."""
 
-    def block(first: Array | int) -> tuple:
+    def block(i: Array | int) -> tuple:
         return jax.tree.map(
-            lambda a: lax.dynamic_slice_in_dim(a, first, _BLOCK, -1) if a.ndim else a,
+            lambda a: lax.dynamic_slice_in_dim(a, i * _BLOCK, _BLOCK, -1) if a.ndim else a,
             (lanes, *others),
         )
 
-    # Carrying the block makes XLA copy it. A slice fused into the kernels would not be vectorised.
-    following = jnp.arange(0, lanes.kind.shape[1], _BLOCK) + _BLOCK
-    return lax.scan(lambda now, first: (block(first), function(*now)), block(0), following)[1]
+    return map_carried(lambda now: function(*now), block, lanes.kind.shape[1] // _BLOCK)
 
 
 def _joined(blocks: Array) -> Array:

@@ -2,16 +2,16 @@
 
 import math
 
-import jax
 import jax.numpy as jnp
 from jax import Array
 
+from jaxmig.batch import entry_jit
 from jaxmig.walk.model import Walk
 
 _ANGLES = 720
 
 
-@jax.jit
+@entry_jit
 def component_cdfs(walk: Walk, x: Array) -> Array:
     """P(Δx∥ ≤ x) and P(Δy⊥ ≤ x) for a step in each state: (2, state, point)."""
     law, p = walk.law, {name: value[None, :, None, None] for name, value in walk.values.items()}

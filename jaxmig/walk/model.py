@@ -9,6 +9,7 @@ import pandas as pd
 from jax import Array
 from numpy.typing import ArrayLike
 
+from jaxmig.batch import entry_jit
 from jaxmig.errors import InputError, check_choice
 from jaxmig.walk.laws import StepLaw, find_law
 from jaxmig.walk.parameters import namespace
@@ -208,7 +209,7 @@ def describe(walk: Walk, frame_interval: Any = 1.0) -> dict[str, Array]:
     }
 
 
-_describe = jax.jit(describe)
+_describe = entry_jit(describe)
 
 
 def _fixed_transition(weight: Any, switching: str) -> Any:

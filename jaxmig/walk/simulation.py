@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from jax import Array
 
-from jaxmig.batch import bucket
+from jaxmig.batch import bucket, entry_jit
 from jaxmig.errors import InputError, check_count, check_seed
 from jaxmig.tracks import Tracks
 from jaxmig.walk.model import Walk, check_walk
@@ -55,7 +55,7 @@ def draw_steps(key: Array, walk: Walk, start: Array) -> Drawn:
     return Drawn(state, jnp.abs(distance), turn)
 
 
-_draw_steps = jax.jit(lambda seed, walk, start: draw_steps(jax.random.key(seed), walk, start))
+_draw_steps = entry_jit(lambda seed, walk, start: draw_steps(jax.random.key(seed), walk, start))
 
 
 def draw_paths(walk: Walk, start: np.ndarray, rng: np.random.Generator) -> np.ndarray:

@@ -9,21 +9,18 @@ import pandas as pd
 
 from jaxmig.batch import bucket
 from jaxmig.errors import InputError
-from jaxmig.inference.mle import Fit, abridged, moving_lengths, unit_correction
+from jaxmig.inference.mle import Fit, abridged, by_track, moving_lengths, unit_correction
 from jaxmig.inference.refine import Refined
 from jaxmig.inference.search import Problem, refine_starts
 from jaxmig.inference.selection.folds import Folds
 from jaxmig.tracks import Tracks
 from jaxmig.walk.lanes import Lanes, pack
-from jaxmig.walk.likelihood import track_log_likelihood
 
 TIE = 1.0
 """Held-out totals this close are equal. Two fits of one walk differ by next to nothing, and
 by a standard error that is smaller still."""
 
 _FRESH_STARTS = 7
-
-_by_unit = jax.jit(track_log_likelihood, static_argnums=2)
 
 
 def _search_fold(problem: Problem, seen: np.ndarray, rng: np.random.Generator) -> Refined:
@@ -69,7 +66,7 @@ def held_out_scores(fit: Fit, folds: Folds, seed: int) -> np.ndarray:
     scores = np.bincount(lanes.track.ravel(), unit_correction(lanes, fit.observation).ravel(), n)
     for fold, z in enumerate(optima):
         with jax.enable_x64():
-            by_unit = np.asarray(_by_unit(problem.space.walk(z), lanes, padded))[:n]
+            by_unit = np.asarray(by_track(problem.space.walk(z), lanes, padded))[:n]
         scores += np.where(folds.fold == fold, by_unit, 0)
     if not np.isfinite(scores).all():
         raise InputError(f"the {fit.model.law.name} law gives a held-out cell no finite likelihood")

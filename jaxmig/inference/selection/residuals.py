@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from jax import Array
 
+from jaxmig.batch import entry_jit
 from jaxmig.errors import check_seed
 from jaxmig.inference.estimate import Estimate, check_estimate
 from jaxmig.inference.selection.sample import describe_sample, sample
@@ -71,7 +72,7 @@ class Residuals(Shown):
         return head, self.checks, self.warnings
 
 
-@jax.jit
+@entry_jit
 def _forecast(walk: Walk, lanes: Lanes, limits: Array) -> tuple[Array, Array, Array, Array]:
     """All that needs the law: `predicted`, the CDF at `limits`, log g(±ρ), and w on the arcs."""
     law, p = walk.law, {name: value[None, :, None] for name, value in walk.values.items()}

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from jax import Array
 
-from jaxmig.batch import bucket
+from jaxmig.batch import bucket, entry_jit
 from jaxmig.errors import InputError, check_seed
 from jaxmig.inference.estimate import Estimate, check_estimate
 from jaxmig.inference.mle import Fit, check_fit
@@ -34,7 +34,7 @@ _VERDICTS = {
 }
 
 
-@partial(jax.jit, static_argnums=2)
+@partial(entry_jit, static_argnums=2)
 def _expected_switches(walk: Walk, lanes: Lanes, n_tracks: int) -> Array:
     """A path's probability has a factor for each switch, so scaling those counts them."""
 
