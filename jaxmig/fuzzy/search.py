@@ -51,6 +51,7 @@ def score_candidates(
         (radius, fold),
         *(data.points, weight, folds, settings.most_rules(data)),
         item_size=weight.shape[1] * max(weight.shape),
+        dense=True,
     )
     premises = [
         data.premises(*pair, settings.membership) for pair in zip(ranks, radius, strict=True)
@@ -72,6 +73,7 @@ def score_candidates(
             *(rows, shrinkages),
             static=(settings.solver,),
             item_size=size * max(len(rows) * size, rows.shape[-1]),
+            dense=True,
             description="search",
             progress=True,
         )

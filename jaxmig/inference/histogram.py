@@ -97,7 +97,7 @@ def histogram_problem(components: np.ndarray, n_states: int, bins: int, both: bo
     space = Space(Gaussian(), n_states, "independent", "displacement")
     histograms = tuple(Histogram.of(values, bins) for values in components[: 1 + both])
     box = space.box(histograms[0].width / 5)
-    return Problem(relative_error, space, histograms, box, 160 * n_states * bins)
+    return Problem(relative_error, space, histograms, box, 160 * n_states * bins, dense=True)
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -32,6 +32,7 @@ class Problem(NamedTuple):
     data: Any
     box: Box
     size: int  # elements of the largest array in one evaluation
+    dense: bool = False  # as in `run_batch`
 
 
 class Schedule(NamedTuple):
@@ -145,6 +146,7 @@ def _run(
             problem.data,
             static=(problem.objective, problem.space),
             item_size=problem.size,
+            dense=problem.dense,
             description=label,
             progress=progress,
         )
@@ -185,7 +187,8 @@ def refine_starts(
 
 
 def _to_anneal(task: Task) -> tuple[np.ndarray, Box, Noise]:
-    (_, space, _, box, _), (chains, iterations, hot, cold, _) = task.rough, task.schedule
+    space, box = task.rough.space, task.rough.box
+    chains, iterations, hot, cold, _ = task.schedule
     starts = np.clip(space.random_starts(task.rng, task.lengths, chains), *box).astype(np.float32)
     noise = draw_noise(task.rng, chains, iterations, space.size, hot, cold)
     return starts, _each_start(box, starts), noise

@@ -28,7 +28,7 @@ from jaxmig.walk.likelihood import total_log_likelihood
 from jaxmig.walk.model import Walk
 from jaxmig.walk.observation import observe
 
-_CALL_ELEMENTS = 2**20
+_CALL_ELEMENTS = 2**22
 _CHUNK_ELEMENTS = 2**30
 
 
@@ -39,8 +39,8 @@ def _evaluate(function: Any, space: Space, item: tuple, data: Any, scale: Array)
 
 def _evaluate_chunk(shared: tuple, own: tuple) -> Chunk:
     function, space, data, scale, size = shared
-    at_once = max(1, min(256, _CALL_ELEMENTS // size))
-    options = {"static": (function, space), "item_size": size, "cpu_chunk": at_once}
+    at_once = max(1, min(512, _CALL_ELEMENTS // size))
+    options = {"static": (function, space), "item_size": size, "cpu_chunk": at_once, "dense": True}
     return {"value": run_batch(_evaluate, own, data, np.float64(scale), **options)}
 
 

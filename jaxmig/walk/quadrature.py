@@ -96,8 +96,9 @@ def _nodes(rays: _Rays, refinement: float, along: bool = False) -> _Nodes:
     low, high = (jnp.maximum(r / size, 1) for r in (mean - rule.reach * sigma_r, longest))
     if along:
         # cos(φ_low + δ) with δ the reach of the turn, while that stays under a right angle.
-        delta = jnp.minimum(rule.reach * sigma_theta, math.pi / 2)
-        cosine = (jnp.cos(delta) - _sinh(low) * jnp.sin(delta)) / low
+        half = rule.reach * sigma_theta / 2
+        tangent = jnp.minimum(half * (1 + 0.443 * half**2), 1)  # just over tan(δ / 2), and cheap
+        cosine = (1 - tangent * (tangent + 2 * _sinh(low))) / ((1 + tangent**2) * low)
         high = jnp.where((side > 0) & (cosine * high > 1), 1 / cosine, high)
     # The integrand is negligible where a window's end moves, so the ends carry no gradient.
     first, last = (lax.stop_gradient(end + _sinh(end))[None] for end in (low, high))

@@ -17,6 +17,7 @@ is longer than about the square root of the number of steps.
 Messages have the axes (..., state, sign, lane).
 """
 
+import math
 from collections.abc import Callable
 from functools import reduce
 from typing import NamedTuple
@@ -157,6 +158,18 @@ def _passes(chain: Chain, ends: Ends, add: Add = jnp.add) -> _Passes:
     return _Passes(before * (1 / sums), gain, after * shrink)
 
 
+def _log(x: Array) -> Array:
+    """Of positive numbers. In float64, XLA's own calls the C library for each, four times slower."""
+    if x.dtype != jnp.float64:
+        return jnp.log(x)
+    bits = lax.bitcast_convert_type(x, jnp.int64)
+    mantissa = lax.bitcast_convert_type(bits & (2**52 - 1) | 1022 << 52, x.dtype) + 0 * x  # NaN
+    exponent = (bits >> 52) - 1022
+    t = (mantissa - 0.5**0.5) / (mantissa + 0.5**0.5)
+    series = reduce(lambda total, n: total * t * t + 2 / n, range(19, 0, -2), 0.0)  # 2 artanh(t)/t
+    return t * series + (exponent.astype(x.dtype) - 0.5) * math.log(2)
+
+
 @jax.custom_jvp
 def log_terms(chain: Chain, ends: Ends) -> Array:
     """The log-likelihood of each slot given those before it: (slot, lane).
@@ -165,7 +178,7 @@ def log_terms(chain: Chain, ends: Ends) -> Array:
     It is the derivative of any sum in which all slots of a track have the same weight, and
     includes what passes through `ends`.
     """
-    return jnp.log(_passes(chain, ends).gain[:, 0, 0])
+    return _log(_passes(chain, ends).gain[:, 0, 0])
 
 
 @log_terms.defjvp
@@ -188,7 +201,7 @@ def _log_terms_jvp(
         )
         + (fresh * change.weight[None, :, None, None]).sum((1, 2))
     )
-    return jnp.log(gain[:, 0, 0]), slope
+    return _log(gain[:, 0, 0]), slope
 
 
 def predicted(chain: Chain) -> Array:

@@ -37,7 +37,7 @@ def _curvature(space: Space, n_clusters: int, z: Any, lanes: Lanes) -> Curvature
 
 def local_view(fit: Fit, clusters: Clusters) -> Local:
     """Differentiate the likelihood at `fit`."""
-    (_, space, _, box, size), z = fit.problem, fit.coordinates
+    (_, space, _, box, size, _), z = fit.problem, fit.coordinates
     lanes, steps = clusters.lanes(fit.tracks, fit.observation), clusters.steps
     static = space, padded_count(clusters.n)
     information, scores = run_batch(_curvature, z[None], lanes, static=static, item_size=size)

@@ -111,7 +111,7 @@ def _with_densities(histograms: tuple[Histogram, ...], densities: tuple) -> tupl
 
 def histogram_inverse_hessian(fit: HistogramFit) -> np.ndarray:
     """That of the fit's objective, by Gauss-Newton, and nowhere vast: a warm start."""
-    (_, space, histograms, box, _), z = fit.problem, fit.coordinates
+    (_, space, histograms, box, *_), z = fit.problem, fit.coordinates
 
     def density(point: np.ndarray) -> np.ndarray:
         walk = space.walk(point)
