@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial, reduce
 from typing import Any
 
 import jax
@@ -13,6 +14,7 @@ from jaxmig.errors import InputError, check_choice
 
 MEMBERSHIPS = ("gaussian", "triangular")
 _LOG_FLOOR = -20.0
+_FEW_RULES = 12
 _BLOCK_ROWS = bucket(8192)
 
 
@@ -80,6 +82,11 @@ def log_membership(distance: jax.Array, membership: str) -> jax.Array:
     return jnp.maximum(triangle, gaussian + _LOG_FLOOR)
 
 
+def _over_rules(pairwise: Callable, whole: Callable, array: jax.Array) -> jax.Array:
+    """Reduce the first axis. For few rules, pairs fuse with the work around them; a sum does not."""
+    return reduce(pairwise, array) if len(array) <= _FEW_RULES else whole(array, axis=0)
+
+
 def _relative_firing(rules: Rules, x: jax.Array) -> jax.Array:
     """Firing strengths (R, n) over the strongest, formed in log space so that none underflows."""
     centres, sharpness = rules.centres[..., None], 1 / rules.widths[..., None]
@@ -89,7 +96,9 @@ def _relative_firing(rules: Rules, x: jax.Array) -> jax.Array:
         for d in range(len(x))
     )
     log_firing = jnp.maximum(log_firing, jnp.finfo(log_firing.dtype).min)  # if squares overflow
-    return jnp.exp(log_firing - jax.lax.stop_gradient(log_firing.max(axis=0)))
+    return jnp.exp(
+        log_firing - _over_rules(jnp.maximum, jnp.max, jax.lax.stop_gradient(log_firing))
+    )
 
 
 @jax.jit
@@ -104,7 +113,8 @@ def blend(rules: Rules, x: jax.Array) -> jax.Array:
     """The prediction Σ αⱼ θⱼᵀ[x, 1] (n,) for regressors `x` (D, n)."""
     firing = _relative_firing(rules, x)
     consequents = dot(rules.coefficients[:, :-1], x) + rules.coefficients[:, -1:]
-    return (firing * consequents).sum(axis=0) / firing.sum(axis=0)
+    total = partial(_over_rules, jnp.add, jnp.sum)
+    return total(firing * consequents) / total(firing)
 
 
 def pad_last(array: np.ndarray, size: int) -> np.ndarray:

@@ -168,13 +168,16 @@ def state_association(
     if test == "relabel":
         result = relabel_frames(values, codes, resamples, seed, progress)
 
-    by_state = data.groupby("state", observed=True).agg(
-        frames=("value", "size"),
-        cells=("track", "nunique"),
-        mean=("value", "mean"),
-        sd=("value", "std"),
-    )
+    by_state = data["value"].groupby(codes)
     by_cell = data.groupby(["track", "state"], observed=True, sort=False)["value"]
+    cells = by_cell.agg(frames="size", mean="mean").reset_index()
+    means = {
+        "state": states,
+        "frames": np.bincount(codes),
+        "cells": np.bincount(states.get_indexer(cells["state"])),
+        "mean": by_state.mean(),
+        "sd": by_state.std(),
+    }
     effects = {
         "state": states[1:],
         "reference": states[0],
@@ -183,13 +186,12 @@ def state_association(
         "between": between.effect,
         "between_p": between.p_value,
     }
-    plain = {"state": states.dtype}
     return Association(
         value=str(value),
-        table=by_state.reset_index().astype(plain),
+        table=pd.DataFrame(means),
         effects=pd.DataFrame(effects),
-        cells=by_cell.agg(frames="size", mean="mean").reset_index().astype(plain),
-        data=data.astype(plain),
+        cells=cells.assign(state=cells["state"].astype(states.dtype)),
+        data=data.assign(state=data["state"].astype(states.dtype)),
         test=test,
         p_value=result.p_value,
         statistic=result.observed,

@@ -4,6 +4,7 @@
 and `starts` is the first row of each cell. An effect is a state's difference from state 0.
 """
 
+from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +13,7 @@ from scipy.special import stdtr
 from jaxmig.progress import progress_bar
 
 _TIE = 1e-9
+_BLOCKS = 4  # of resamples, each with a thread and a generator of its own
 
 
 class Effects(NamedTuple):
@@ -150,18 +152,23 @@ def relabel_frames(
     Frames of equal value are interchangeable, so one multinomial draw labels them all. The
     statistic is the highest state mean less the lowest.
     """
-    rng = np.random.default_rng(seed)
     values = values - values[0]
     frames = np.bincount(states)
-    sums, counts = np.zeros((2, len(frames), resamples))
     distinct, repeats = np.unique(values, return_counts=True)
-    with progress_bar(len(distinct), "relabelling", progress, "value") as bar:
+
+    def draw(rng: np.random.Generator, n: int) -> np.ndarray:
+        sums, counts = np.zeros((2, len(frames), n))
         for value, repeat in zip(distinct, repeats, strict=True):
-            drawn = rng.multinomial(repeat, frames / frames.sum(), resamples).T
+            drawn = rng.multinomial(repeat, frames / frames.sum(), n).T
             sums += value * drawn
             counts += drawn
             bar.update()
-    with np.errstate(invalid="ignore"):
-        null = np.ptp(sums / counts, axis=0)
+        with np.errstate(invalid="ignore"):
+            return np.ptp(sums / counts, axis=0)
+
+    sizes = np.diff(np.arange(_BLOCKS + 1) * resamples // _BLOCKS)
+    bar = progress_bar(_BLOCKS * len(distinct), "relabelling", progress)
+    with bar, ThreadPoolExecutor(_BLOCKS) as pool:
+        null = np.hstack(list(pool.map(draw, np.random.default_rng(seed).spawn(_BLOCKS), sizes)))
     # A draw that leaves a state empty has no difference of means.
     return Test(float(np.ptp(np.bincount(states, values) / frames)), null[~np.isnan(null)])
