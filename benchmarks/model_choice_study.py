@@ -25,7 +25,6 @@ THREE = jm.Walk(
     sigma_theta=[3, 0.5, 1],
     transition=0.85 * np.eye(3) + 0.05,
 )
-OVERLAPPING = jm.Walk(mu_r=[3, 4], sigma_r=[1.2, 1.5], sigma_theta=[0.9, 0.7], transition=STICKY)
 PUBLISHED = ["mef_control", "mef_rhog_kd", "HeLa_control_um", "HeLa_rac1_biosensor"]
 
 
@@ -55,7 +54,7 @@ def choices(selection):
 
 
 def states():
-    for name, walk in {"1": ONE, "2": TWO, "3": THREE, "2, overlapping": OVERLAPPING}.items():
+    for name, walk in {"1": ONE, "2": TWO, "3": THREE}.items():
         chosen = pd.DataFrame(choices(jm.select_states(tracks)) for tracks in experiments(walk))
         row(name, *(f"{rule}: {n}" for rule, n in (chosen == walk.n_states).sum().items()))
 
@@ -112,17 +111,16 @@ def switching():
 
 def checks():
     """How often each check flags the right model, and one state fitted to two."""
-    for shape, runs in [((25, 70), RUNS), ((100, 170), 20)]:
-        for pixel in (0, 0.5, 1, 2):
-            flags = [
-                [
-                    check(fit).misfit
-                    for fit in (jm.fit(tracks, 2), jm.fit(tracks, 1))
-                    for check in (jm.residuals, jm.envelopes)
-                ]
-                for tracks in experiments(TWO, runs, shape, pixel)
+    for pixel in (0, 0.5, 1, 2):
+        flags = [
+            [
+                check(fit).misfit
+                for fit in (jm.fit(tracks, 2), jm.fit(tracks, 1))
+                for check in (jm.residuals, jm.envelopes)
             ]
-            row(f"{shape[0]} × {shape[1]}", pixel, runs, *np.sum(flags, axis=0))
+            for tracks in experiments(TWO, pixel=pixel)
+        ]
+        row(pixel, *np.sum(flags, axis=0))
 
 
 def published():

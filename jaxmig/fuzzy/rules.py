@@ -83,7 +83,7 @@ def log_membership(distance: jax.Array, membership: str) -> jax.Array:
 
 
 def _over_rules(pairwise: Callable, whole: Callable, array: jax.Array) -> jax.Array:
-    """Reduce the first axis. For few rules, pairs fuse with the work around them; a sum does not."""
+    """Reduce the first axis. Unlike a sum, a few pairwise steps fuse with the work around."""
     return reduce(pairwise, array) if len(array) <= _FEW_RULES else whole(array, axis=0)
 
 

@@ -13,6 +13,7 @@ from jax import Array, lax
 
 from jaxmig.inference.space import Box
 
+TOLERANCE = 1e-11
 _LONGEST_MOVE = 1.5
 _SUFFICIENT_DECREASE = 1e-4
 
@@ -66,7 +67,7 @@ def refine(
     start: Array,
     inverse_hessian: Array,
     box: Box,
-    tolerance: float | Array = 1e-11,
+    tolerance: float | Array = TOLERANCE,
     max_evaluations: int | Array = 1000,
 ) -> Refined:
     """Descend from `start` (size,) until the objective is within `tolerance` of a local minimum.

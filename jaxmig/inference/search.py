@@ -11,7 +11,7 @@ from jax import Array
 from jaxmig.batch import map_items, run_batch, run_ragged
 from jaxmig.errors import InputError
 from jaxmig.inference.anneal import Annealed, Noise, anneal, draw_noise
-from jaxmig.inference.refine import Refined, refine
+from jaxmig.inference.refine import TOLERANCE, Refined, refine
 from jaxmig.inference.space import Box, Space
 
 Objective = Callable[[Space, Array, Any], Array]
@@ -117,9 +117,9 @@ def _refiner(vary: Vary | None) -> Callable:
     """The same function for the same `vary`, so that its compiled form is found again."""
 
     def kernel(objective: Objective, space: Space, item: tuple, data: Any) -> Refined:
-        start, inverse_hessian, box, variation = item
+        start, inverse_hessian, box, tolerance, variation = item
         own = data if vary is None else vary(data, variation)
-        return refine(lambda z: objective(space, z, own), start, inverse_hessian, box)
+        return refine(lambda z: objective(space, z, own), start, inverse_hessian, box, tolerance)
 
     return kernel
 
@@ -159,12 +159,17 @@ def _each_start(box: Box, starts: np.ndarray) -> Box:
 
 
 def _to_refine(
-    problem: Problem, starts: np.ndarray, inverse_hessians: Any = None, variations: Any = None
+    problem: Problem,
+    starts: np.ndarray,
+    inverse_hessians: Any,
+    tolerance: Any,
+    variations: Any = None,
 ) -> tuple:
     if inverse_hessians is None:
         inverse_hessians = np.array([np.diag(problem.space.inverse_information(z)) for z in starts])
     inverse_hessians = np.broadcast_to(inverse_hessians, (*starts.shape, starts.shape[1]))
-    return starts, inverse_hessians, _each_start(problem.box, starts), variations
+    box, tolerance = _each_start(problem.box, starts), np.full(len(starts), tolerance)
+    return starts, inverse_hessians, box, tolerance, variations
 
 
 def refine_starts(
@@ -173,6 +178,7 @@ def refine_starts(
     inverse_hessians: np.ndarray | None = None,
     progress: bool = False,
     *,
+    tolerance: float = TOLERANCE,
     vary: Vary | None = None,
     variations: Any = None,
 ) -> Refined:
@@ -182,7 +188,7 @@ def refine_starts(
     start sees ``vary(problem.data, its row of variations)``: `Lanes.weighted` and rows of track
     weights make a bootstrap or folds.
     """
-    items = _to_refine(problem, starts, inverse_hessians, variations)
+    items = _to_refine(problem, starts, inverse_hessians, tolerance, variations)
     return _run(_refiner(vary), [(problem, items)], False, "Refining", progress)[0]
 
 
@@ -220,7 +226,10 @@ def _refine_until_confirmed(
 
     for first in range(0, len(starts[0]), _ROUND):
         chosen = slice(first, first + _ROUND)
-        work = [(problems[i], _to_refine(problems[i], starts[i][chosen])) for i in unsure]
+        work = [
+            (problems[i], _to_refine(problems[i], starts[i][chosen], None, TOLERANCE))
+            for i in unsure
+        ]
         for i, found in zip(
             unsure, _run(_refiner(None), work, many, "Refining", progress), strict=True
         ):

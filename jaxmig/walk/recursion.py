@@ -159,7 +159,7 @@ def _passes(chain: Chain, ends: Ends, add: Add = jnp.add) -> _Passes:
 
 
 def _log(x: Array) -> Array:
-    """Of positive numbers. In float64, XLA's own calls the C library for each, four times slower."""
+    """Of positive numbers. In float64, XLA's own is not vectorised, and is four times slower."""
     if x.dtype != jnp.float64:
         return jnp.log(x)
     bits = lax.bitcast_convert_type(x, jnp.int64)

@@ -14,9 +14,8 @@ import numpy as np
 from jax import Array
 
 from jaxmig.inference.intervals.matching import matched
-from jaxmig.inference.intervals.refits import refit
 from jaxmig.inference.intervals.scales import farthest, jacobian, on_scale, scaled
-from jaxmig.inference.search import Objective, Problem
+from jaxmig.inference.search import Objective, Problem, refine_starts
 from jaxmig.inference.space import Box, Space
 
 _STIFFNESS = 30.0  # of the penalty, over the curvature of the profile
@@ -132,7 +131,9 @@ class Tracer:
     def _solve(self, starts: Any, inverses: Any, box: Box, penalty: tuple) -> list[Point]:
         space, (index, target, stiffness) = self.problem.space, penalty
         problem = self.problem._replace(objective=_penalised(self.problem.objective), box=box)
-        found = refit(problem, starts, inverses, _beside, penalty, self.tolerance)
+        found = refine_starts(
+            problem, starts, inverses, tolerance=self.tolerance, vary=_beside, variations=penalty
+        )
         values = scaled(space, found.position)
         gap = values[np.arange(len(values)), *index.T] - target
         rises = found.value - stiffness / 2 * gap**2 - self.best

@@ -1,10 +1,7 @@
-"""Many fits of problems close to one that is solved: reweighted cells, or a quantity held."""
+"""Many fits of problems close to one that is solved, with its cells reweighted."""
 
-from functools import cache
-from typing import Any
 
 import numpy as np
-from jax import Array
 
 from jaxmig.errors import InputError
 from jaxmig.inference.histogram import Histogram, HistogramFit, binned_density, kept_components
@@ -13,50 +10,13 @@ from jaxmig.inference.intervals.local import Local, padded_count
 from jaxmig.inference.mle import Fit
 from jaxmig.inference.refine import Refined
 from jaxmig.inference.sandwich import covariance
-from jaxmig.inference.search import Objective, Problem, Vary, refine_starts
-from jaxmig.inference.space import Space
+from jaxmig.inference.search import refine_starts
 from jaxmig.walk.lanes import Lanes, fold, unfold
 
-_REFINER_TOLERANCE = 1e-11
 # A log-likelihood this far under its maximum is about a hundredth of a standard error away.
 LIKELIHOOD_TOLERANCE = 1e-4
 HISTOGRAM_TOLERANCE = 1e-9
 _STEP = 1e-5
-
-
-@cache
-def _shrunk(objective: Objective, vary: Vary) -> tuple[Objective, Vary]:
-    """Kernels for `objective` times a factor, which moves the refiner's tolerance."""
-
-    def shrunk(space: Space, z: Array, data: tuple) -> Array:
-        return data[1] * objective(space, z, data[0])
-
-    return shrunk, lambda data, variation: (vary(data, variation[0]), variation[1])
-
-
-def refit(
-    problem: Problem,
-    starts: np.ndarray,
-    inverse_hessians: np.ndarray,
-    vary: Vary,
-    variations: Any,
-    tolerance: float,
-    progress: bool = False,
-) -> Refined:
-    """`refine_starts`, stopping within `tolerance` of each minimum."""
-    factor = min(1.0, _REFINER_TOLERANCE / tolerance)
-    objective, vary = _shrunk(problem.objective, vary)
-    found = refine_starts(
-        problem._replace(objective=objective),
-        starts,
-        inverse_hessians / factor,
-        progress,
-        vary=vary,
-        variations=(variations, np.full(len(starts), factor)),
-    )
-    return found._replace(
-        value=found.value / factor, inverse_hessian=found.inverse_hessian * factor
-    )
 
 
 def reweighted_likelihood(
@@ -76,14 +36,14 @@ def reweighted_likelihood(
     if start is None:  # the scores give each refit its first Newton step for nothing
         moves = np.einsum("rc,cs->rs", counts, view.scores) @ view.inverse_hessian / n_steps
         start = fit.coordinates + moves / np.abs(moves).max(1, keepdims=True).clip(0.5) / 2
-    return refit(
+    return refine_starts(
         fit.problem._replace(data=lanes),
         np.broadcast_to(start, (len(counts), start.shape[-1])),
         view.inverse_hessian,
-        Lanes.weighted,
-        np.pad(counts, ((0, 0), (0, padded_count(n) - n))),
-        LIKELIHOOD_TOLERANCE / n_steps,
         progress,
+        tolerance=LIKELIHOOD_TOLERANCE / n_steps,
+        vary=Lanes.weighted,
+        variations=np.pad(counts, ((0, 0), (0, padded_count(n) - n))),
     )
 
 
@@ -126,12 +86,12 @@ def reweighted_histogram(
     fit: HistogramFit, clusters: Clusters, counts: np.ndarray, progress: bool
 ) -> Refined:
     """As `reweighted_likelihood`. The bins stay those of the fit."""
-    return refit(
+    return refine_starts(
         fit.problem,
         np.tile(fit.coordinates, (len(counts), 1)),
         histogram_inverse_hessian(fit),
-        _with_densities,
-        resampled_densities(fit, clusters, counts),
-        HISTOGRAM_TOLERANCE,
         progress,
+        tolerance=HISTOGRAM_TOLERANCE,
+        vary=_with_densities,
+        variations=resampled_densities(fit, clusters, counts),
     )
