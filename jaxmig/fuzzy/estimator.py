@@ -119,7 +119,7 @@ class TakagiSugeno(FittedRules, RegressorMixin, BaseEstimator):
         model.trained_ = Trained.from_saved(content["trained"])
         model.n_features_in_ = model.rules_.centres.shape[1]
         if content["features"] is not None:
-            model.feature_names_in_ = np.array(content["features"], object)
+            model.feature_names_in_ = np.array(list(map(str, content["features"])), object)
         return model
 
     def _trained(self) -> Trained:

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import is_list_like
 
 from jaxmig.errors import InputError
 from jaxmig.files.table import (
@@ -102,7 +103,7 @@ def _series_columns(table: pd.DataFrame, series: Series) -> list:
     if isinstance(series, str) and series == "auto":
         present = {split_unit(label)[0].casefold() for label in table.columns}
         series = [name for name in ("cell", "window") if name in present]
-    names = [] if series is None else [series] if isinstance(series, str) else series
+    names = [] if series is None else series if is_list_like(series) else [series]
     return [find_column(table, name) for name in names]
 
 

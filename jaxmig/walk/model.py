@@ -222,7 +222,7 @@ def _numbers(name: str, value: ArrayLike) -> np.ndarray:
         array = np.array(value, float, ndmin=1)
     except (TypeError, ValueError):
         raise InputError(f"{name} must be plain numbers, not {value!r}") from None
-    if not array.size or not np.all(np.isfinite(array) & (array >= 0)):
+    if not array.size or not np.all((array >= 0) & (array < 1e150)):
         raise InputError(f"{name} must be finite and not negative, not {array.tolist()}")
     return array
 

@@ -1,6 +1,5 @@
 """Many fits of problems close to one that is solved, with its cells reweighted."""
 
-
 import numpy as np
 
 from jaxmig.errors import InputError
