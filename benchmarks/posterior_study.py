@@ -27,7 +27,8 @@ def coverage():
         draws = jm.sample(
             jm.fit(jm.simulate(TRUTH, seed=seed)), seed, chains=2, draws=400, warmup=150
         )
-        table = jm.posterior_intervals(draws).set_index(["parameter", "state"]).loc[truth.index]
+        table = jm.posterior_intervals(draws).astype({"state": int})
+        table = table.set_index(["parameter", "state"]).reindex(truth.index)
         inside.append((table["lower"] <= truth) & (truth <= table["upper"]))
     print(pd.concat(inside, axis=1).mean(axis=1).unstack().round(3))
 

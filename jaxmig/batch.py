@@ -151,7 +151,8 @@ def run_batch(
     if on_cpu():
         width, threads = cpu_chunk * n_devices, min(at_once, max(1, cores() // n_devices))
     else:
-        width, threads = min(bucket(-(-n // n_devices)), at_once) * n_devices, 1
+        each = -(-n // n_devices)  # a few items may each fill the device, so they are not padded
+        width, threads = min(each if each < bucket(1) else bucket(each), at_once) * n_devices, 1
     everywhere = None if mesh is None else NamedSharding(mesh, PartitionSpec())
     on_device: list[tuple] = []
     first_call = Lock()

@@ -31,10 +31,10 @@ def check_positive(name: str, value: Any) -> float:
     return float(value)
 
 
-def check_level(value: Any) -> float:
+def check_level(value: Any, name: str = "level") -> float:
     """Return the coverage of an interval as a float strictly between 0 and 1."""
     if not isinstance(value, Real) or not 0 < float(value) < 1:
-        raise InputError(f"level must lie between 0 and 1, such as 0.95, not {value!r}")
+        raise InputError(f"{name} must lie between 0 and 1, such as 0.95, not {value!r}")
     return float(value)
 
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -21,7 +21,7 @@ from jaxmig.shown import Shown
 from jaxmig.tracks import Tracks, read_tracks
 from jaxmig.walk.model import Walk
 
-SETTINGS = {"chains": 100, "iterations": 4000, "points": 40, "resamples": 4000}
+SETTINGS: dict[str, Any] = {"chains": 100, "iterations": 4000, "points": 40, "resamples": 4000}
 _PARAMETERS = ["weight", "mu_r", "sigma_r", "sigma_theta"]
 
 
@@ -104,11 +104,8 @@ class PublishedAnalysis(Shown):
         table["published"] = stored.loc[
             list(zip(table["state"], table["parameter"], strict=True))
         ].values
-        errors = {
-            "parameter": "SSE",
-            "estimate": ours.fit.sse,
-            "published": ours.fit.sse_of(theirs),
-        }
+        fit: Any = ours.fit
+        errors = {"parameter": "SSE", "estimate": fit.sse, "published": fit.sse_of(theirs)}
         table = pd.concat([table, pd.DataFrame([errors])], ignore_index=True)
         return table.astype({"state": "Int64"})
 

@@ -7,6 +7,7 @@ and the value, as the counts.csv of "jaxmig foci" does. Leave SIGNAL out if STAT
 import argparse
 
 import jaxmig as jm
+from jaxmig.cli.model import given
 from jaxmig.cli.output import add_output_arguments, result_folder
 
 _TABLES = {"means.csv": "table", "effects.csv": "effects", "cells.csv": "cells"}
@@ -36,7 +37,7 @@ def run(args: argparse.Namespace) -> None:
     from jaxmig.files.spreadsheet import write_csv
 
     folder = result_folder(args, *_TABLES, _SUMMARY)
-    options = {name: getattr(args, name) for name in _OPTIONS if getattr(args, name) is not None}
+    options = given(args, *_OPTIONS)
     result = jm.state_association(args.states, **options)
     print(result)
     if folder is not None:

@@ -6,7 +6,6 @@ With --out it writes differences.csv, conditions.csv, cells.csv, comparison.txt 
 """
 
 import argparse
-from pathlib import Path
 from typing import Any
 
 import jaxmig as jm
@@ -50,8 +49,9 @@ def _conditions(args: argparse.Namespace) -> Any:
         raise InputError("give either FILE... or --condition NAME FILE... for each condition")
     if args.by or len(args.files) == 1:
         return tracks_from(args)
-    stems = [Path(file).stem for file in args.files]
-    names = stems if len(set(stems)) == len(stems) else args.files
+    from jaxmig.tracks.reading import short_names
+
+    names = short_names(args.files)
     found = {}
     for name, *files in args.condition or zip(names, args.files, strict=True):
         if name in found:

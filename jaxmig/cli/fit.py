@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 import jaxmig as jm
 from jaxmig.cli.cache import enable_compilation_cache
 from jaxmig.cli.model import add_model_arguments, fit_from, given, likelihood_options, model_options
-from jaxmig.cli.output import add_output_arguments, result_folder
+from jaxmig.cli.output import add_output_arguments, remove_earlier, result_folder
 from jaxmig.cli.reading import add_reading_arguments, tracks_from
 from jaxmig.cli.report import REPORT, add_report_argument, write_report
 from jaxmig.errors import InputError, check_level
@@ -116,6 +116,7 @@ def _run_by_group(args: argparse.Namespace) -> None:
         units = {"length_unit": tracks.length_unit, "time_unit": tracks.time_unit}
         write_csv(fits.summary().assign(**units), folder / "parameters.csv")
         write_csv(fits.groups, folder / "groups.csv")
+        remove_earlier(folder, *FILES[1:], REPORT)
         print(f"\nWrote parameters.csv, groups.csv to {folder}")
 
 
@@ -124,7 +125,7 @@ def run(args: argparse.Namespace) -> None:
     if args.by is not None:
         _run_by_group(args)
         return
-    folder = result_folder(args, *FILES, REPORT)
+    folder = result_folder(args, *FILES, REPORT, "groups.csv")
     tracks = tracks_from(args)
     enable_compilation_cache()
     if args.unit not in (None, "step"):  # refused before the fit, not after it
@@ -139,4 +140,5 @@ def run(args: argparse.Namespace) -> None:
     intervals = _intervals(fit, args)
     show_and_write(fit, intervals, folder, **given(args, "method", "window"))
     if folder is not None:
+        remove_earlier(folder, "groups.csv")
         write_report(args, folder, fit, intervals=intervals is not None and intervals)

@@ -8,6 +8,7 @@ import argparse
 from pathlib import Path
 
 import jaxmig as jm
+from jaxmig.cli.model import given
 from jaxmig.cli.output import add_output_arguments, result_folder
 from jaxmig.errors import InputError
 
@@ -40,10 +41,10 @@ def run(args: argparse.Namespace) -> None:
     folder = result_folder(args, *_FILES)
     tracks = args.track or [stack.stem for stack in args.stacks]
     masks = args.mask or [None] * len(args.stacks)
-    for flag, given in (("--track", tracks), ("--mask", masks)):
-        if len(given) != len(args.stacks):
+    for flag, listed in (("--track", tracks), ("--mask", masks)):
+        if len(listed) != len(args.stacks):
             raise InputError(
-                f"give one {flag} for each stack: {len(args.stacks)}, not {len(given)}"
+                f"give one {flag} for each stack: {len(args.stacks)}, not {len(listed)}"
             )
     if len(set(tracks)) < len(tracks):
         raise InputError("two stacks have the same track id; give each its own with --track")
@@ -51,7 +52,7 @@ def run(args: argparse.Namespace) -> None:
         if not Path(path).expanduser().is_file():
             raise InputError(f"{path} is not a file")
 
-    options = {name: getattr(args, name) for name in _OPTIONS if getattr(args, name) is not None}
+    options = given(args, *_OPTIONS)
     results = []
     for stack, track, mask in zip(args.stacks, tracks, masks, strict=True):
         results.append(jm.find_foci(stack, track=track, mask=mask, **options))

@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING, Any
 
 import jaxmig as jm
 from jaxmig.cli.cache import enable_compilation_cache
-from jaxmig.cli.output import add_output_arguments, result_folder
+from jaxmig.cli.model import given
+from jaxmig.cli.output import add_output_arguments, remove_earlier, result_folder
 from jaxmig.cli.report import REPORT, add_report_argument, write_report
 from jaxmig.errors import InputError
 
@@ -144,20 +145,18 @@ def _write(folder: Path | None, tables: dict[str, "pd.DataFrame"]) -> None:
 def _fit(args: argparse.Namespace) -> None:
     """Learn rules, and validate them on held-out windows."""
     names = ["rules.csv", "coefficients.csv", "activations.csv", "evaluation.csv", "screening.csv"]
-    folder = result_folder(args, "model.json", REPORT, *names, *["search.csv"] * args.search)
+    folder = result_folder(args, "model.json", REPORT, *names, "search.csv")
     table = _read(args)
     keys = {"series": args.series, "time": None if args.time == "none" else args.time}
     train, test = (
         jm.fuzzy.hold_out(table, args.hold_out, **keys) if args.hold_out else (table, table)
     )
-    given = {
-        name: getattr(args, name) for name in _MODEL_OPTIONS if getattr(args, name) is not None
-    }
-    model = jm.FuzzyARX(args.output, args.inputs, **given)
+    options = given(args, *_MODEL_OPTIONS)
+    model = jm.FuzzyARX(args.output, args.inputs, **options)
     if args.search:
         grids = {"radii": "radius", "lags": "lags"}
         fixed: dict[str, Any] = {
-            grid: [given[name]] for grid, name in grids.items() if name in given
+            grid: [options[name]] for grid, name in grids.items() if name in options
         }
         model.search(train, weight=args.weight, **keys, **fixed)
     else:
@@ -186,6 +185,7 @@ def _fit(args: argparse.Namespace) -> None:
         results = [rules, model.rule_table(), model.activations(table), scores, screening]
         searched = {"search.csv": model.search_} if args.search else {}
         model.save(folder / "model.json")
+        remove_earlier(folder, "search.csv")
         _write(folder, dict(zip(names, results, strict=True)) | searched)
         write_report(args, folder, model, table=test)
 

@@ -29,3 +29,9 @@ def result_folder(args: argparse.Namespace, *names: str) -> Path | None:
             f"{folder} already holds {', '.join(earlier)}; choose another --out or add --overwrite"
         )
     return folder
+
+
+def remove_earlier(folder: Path, *names: str) -> None:
+    """Remove files that this run does not write, and that `result_folder` has let it replace."""
+    for name in names:
+        (folder / name).unlink(missing_ok=True)

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import jaxmig as jm
+from jaxmig.cli.output import remove_earlier
 from jaxmig.errors import InputError
 
 REPORT = "report.html"
@@ -21,14 +22,14 @@ def _without_folders(word: str) -> str:
     """A report is made to be shared, and the names of folders are not part of the result."""
     key, equals, path = word.rpartition("=")
     found = os.path.expanduser(path)
-    if not os.path.exists(found):
+    if not os.path.dirname(found) or not os.path.exists(found):
         return word
     return key + equals + ("DIR" if os.path.isdir(found) else Path(path).name)
 
 
 def write_report(args: argparse.Namespace, folder: Path, result: Any, **options: Any) -> None:
     """Write the report, unless it was turned off. One of an earlier result never stays."""
-    (folder / REPORT).unlink(missing_ok=True)
+    remove_earlier(folder, REPORT)
     if args.no_report:
         return
     try:

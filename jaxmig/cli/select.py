@@ -10,7 +10,7 @@ import argparse
 import jaxmig as jm
 from jaxmig.cli.cache import enable_compilation_cache
 from jaxmig.cli.model import add_model_arguments, given, model_options, selection_options
-from jaxmig.cli.output import add_output_arguments, result_folder
+from jaxmig.cli.output import add_output_arguments, remove_earlier, result_folder
 from jaxmig.cli.reading import add_reading_arguments, tracks_from
 
 _FILES = "selection.csv", "models.csv", "checks.csv", "occupancy.csv"
@@ -56,9 +56,7 @@ def run(args: argparse.Namespace) -> None:
     curves = curves.assign(tolerance=0, misfit=curves["statistic"] > 0)
     tables["checks.csv"] = pd.concat([residuals.checks, curves])
     tables["occupancy.csv"] = jm.occupancy(fit)
-    for name in _FILES:
-        if name in tables:
-            write_csv(tables[name].reset_index(), folder / name)
-        else:  # only --overwrite gets here with one, and it would be of another fit
-            (folder / name).unlink(missing_ok=True)
+    for name, table in tables.items():
+        write_csv(table.reset_index(), folder / name)
+    remove_earlier(folder, *set(_FILES) - set(tables))
     print(f"\nWrote {', '.join(tables)} to {folder}")

@@ -1,7 +1,8 @@
 """Run the sweep that a TOML file describes. Running it again continues.
 
 It writes result.csv and, for a likelihood grid or a recovery, result.nc (for xarray). A grid of
-over a million points, which no spreadsheet opens, is written as result.nc alone.
+over a million points, which no spreadsheet opens, is written as result.nc alone. A recovery
+of several parameter sets also gets power.csv.
 """
 
 import argparse
@@ -14,6 +15,7 @@ from jaxmig.cli.model import given
 from jaxmig.errors import InputError
 
 FILES = "result.csv", "result.nc"
+_POWER = "power.csv"
 _MOST_ROWS = 10**6
 
 
@@ -40,8 +42,10 @@ def _views(result: Any) -> tuple[str, Any, Any]:
         return text, pd.DataFrame({"row": range(1, len(result) + 1), result.name: result}), None
     best = result.isel(pick(...))
     where = ", ".join(f"{name} = {value.item():g}" for name, value in best.coords.items())
-    text = f"The best {result.name} of {result.size:,} sets is {best.item():.8g}, at {where}"
-    table = result.to_dataframe().reset_index() if 1 < result.size <= _MOST_ROWS else None
+    text = f"The best {result.name} on a grid of {result.size:,} is {best.item():.8g}, at {where}"
+    table = (
+        result.to_dataframe().reset_index() if result.ndim and result.size <= _MOST_ROWS else None
+    )
     return text, table, result
 
 
@@ -50,7 +54,7 @@ def run(args: argparse.Namespace) -> None:
     from jaxmig.files.spreadsheet import write_csv
 
     # Where there is a sweep.json, only the same sweep may run, and it writes the same result.
-    earlier = [name for name in FILES if (args.out / name).exists()]
+    earlier = [name for name in (*FILES, _POWER) if (args.out / name).exists()]
     if earlier and not (args.out / "sweep.json").exists():
         raise InputError(f"{args.out} already holds {earlier[0]}; choose another --out")
     enable_compilation_cache()
@@ -63,4 +67,10 @@ def run(args: argparse.Namespace) -> None:
         with atomic_path(args.out / FILES[1]) as scratch:
             arrays.to_netcdf(scratch, engine="h5netcdf")
     written = [name for name, view in zip(FILES, (table, arrays), strict=True) if view is not None]
+    if isinstance(result, jm.Recovery) and result.runs.sizes["set"] > 1:
+        powers = result.powers()
+        print("\nHow often each design tells a later set from the first")
+        print(powers.to_string(index=False, max_rows=60, float_format="{:.3g}".format))
+        write_csv(powers, args.out / _POWER)
+        written.append(_POWER)
     print(f"\nWrote {', '.join(written)} to {args.out}")

@@ -14,10 +14,19 @@ from jaxmig.errors import InputError
 StrPath = str | os.PathLike[str]
 
 
+def check_target(path: Any) -> Path:
+    """`path`, if a file can be written there."""
+    if not isinstance(path, str | os.PathLike):
+        raise InputError(f"expected the path of a file to write, not {path!r}")
+    if (target := Path(path).expanduser()).is_dir():
+        raise InputError(f"{path} is a folder; name a file in it")
+    return target
+
+
 @contextmanager
 def atomic_path(path: StrPath) -> Iterator[Path]:
     """Yield a scratch path that replaces `path` once the block has written all of it."""
-    target = Path(path).expanduser()
+    target = check_target(path)
     target.parent.mkdir(parents=True, exist_ok=True)
     scratch = target.with_name(f".{uuid.uuid4().hex[:12]}.partial{target.suffix}")
     try:

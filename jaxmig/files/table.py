@@ -179,6 +179,15 @@ def find_column(table: pd.DataFrame, name: Any) -> Any:
     return found[0]
 
 
+def exact_labels(table: pd.DataFrame, label: Any, is_as_read: bool = True) -> pd.Series:
+    """A column of names. A file's 1.1 and 1.10, which are one number, are read again as text."""
+    column = table[label]
+    inexact = column.dtype.kind == "f" and ((column % 1 > 0) | (column.abs() >= 2**53)).any()
+    if inexact and is_as_read and "decimal" in table.attrs:
+        return read_table(table.attrs["path"], sheet=table.attrs["sheet"], text=[label])[label]
+    return column
+
+
 def numeric_column(table: pd.DataFrame, name: Any, source: str = "") -> np.ndarray:
     """The column `name` as floats of shape (rows,), with NaN for missing cells.
 

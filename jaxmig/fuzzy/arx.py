@@ -9,7 +9,7 @@ import pandas as pd
 
 from jaxmig.errors import InputError
 from jaxmig.files.saved import StrPath, write_saved
-from jaxmig.fuzzy.arx_fit import Fit
+from jaxmig.fuzzy.arx_fit import ArxFit
 from jaxmig.fuzzy.description import FittedRules
 from jaxmig.fuzzy.evaluation import comparison, evaluation
 from jaxmig.fuzzy.forecasts import FREE
@@ -79,7 +79,7 @@ class FuzzyARX(FittedRules):
         self.lags, self.input_lags, self.horizon = lags, input_lags, horizon
         self.radius, self.membership, self.solver = radius, membership, solver
         self.shrinkage, self.scaling, self.max_rules = shrinkage, scaling, max_rules
-        self._fit: Fit | None = None
+        self._fit: ArxFit | None = None
 
     def __repr__(self) -> str:
         state = f"{len(self.rules_.centres)} rules" if self._fit else "not fitted"
@@ -104,7 +104,9 @@ class FuzzyARX(FittedRules):
         weight
             A column of sample weights, each for the row that is forecast.
         """
-        self._fit = Fit.of(self._layout(self.lags, series, time, weight), table, Settings.of(self))
+        self._fit = ArxFit.of(
+            self._layout(self.lags, series, time, weight), table, Settings.of(self)
+        )
         return self
 
     def search(
@@ -137,7 +139,7 @@ class FuzzyARX(FittedRules):
         joined = pd.concat(scores, names=["lags"]).reset_index(0).reset_index(drop=True)
         self.search_, best = choose(joined, settings)
         self.lags, self.radius = int(joined["lags"][self.search_["chosen"]].iloc[0]), best.radius
-        self._fit = Fit.of(self._layout(self.lags, series, time, weight), table, settings, best)
+        self._fit = ArxFit.of(self._layout(self.lags, series, time, weight), table, settings, best)
         return self
 
     def refine(self, table: Any, steps: int = 1, max_iterations: int = 500) -> Self:
@@ -160,7 +162,7 @@ class FuzzyARX(FittedRules):
             fit.layout.lags[0],
             data.origins,
         )
-        self._fit = Fit(fit.layout, fit.settings, trained, data)
+        self._fit = ArxFit(fit.layout, fit.settings, trained, data)
         return self
 
     def sample(self, table: Any, draws: int = 1000, seed: int = 0) -> "Posterior":
@@ -248,7 +250,7 @@ class FuzzyARX(FittedRules):
     @classmethod
     def from_saved(cls, content: dict[str, Any], version: int) -> Self:
         """Undo `save`."""
-        fit = Fit.from_saved(content)
+        fit = ArxFit.from_saved(content)
         (output, *inputs), lags = fit.layout.signals, fit.layout.lags
         input_lags = None if lags[-1] == lags[0] else lags[-1]
         model = cls(
@@ -267,7 +269,7 @@ class FuzzyARX(FittedRules):
         counts = (lags, *[input_lags] * len(self.inputs))
         return Layout((self.output, *self.inputs), counts, self.horizon, series, time, weight)
 
-    def _fitted(self) -> Fit:
+    def _fitted(self) -> ArxFit:
         if self._fit is None:
             raise InputError("the model is not fitted yet; call fit or search first")
         return self._fit

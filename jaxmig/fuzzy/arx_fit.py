@@ -13,7 +13,7 @@ from jaxmig.fuzzy.training import Settings, Trained, train
 
 
 @dataclass
-class Fit:
+class ArxFit:
     """Baselines and interval widths come from `data` on first use, or from a file."""
 
     layout: Layout
@@ -26,7 +26,7 @@ class Fit:
     @classmethod
     def of(
         cls, layout: Layout, table: Any, settings: Settings, chosen: Settings | None = None
-    ) -> "Fit":
+    ) -> "ArxFit":
         """Train on `table`. A search's `chosen` shrinkage is not forced on the baselines."""
         data = layout.training_data(table)
         chosen = chosen or settings
@@ -66,7 +66,7 @@ class Fit:
         }
 
     @classmethod
-    def from_saved(cls, content: dict[str, Any]) -> "Fit":
+    def from_saved(cls, content: dict[str, Any]) -> "ArxFit":
         """Undo `to_saved`."""
         layout = Layout(**content["layout"])
         layout = replace(layout, signals=tuple(layout.signals), lags=tuple(layout.lags))

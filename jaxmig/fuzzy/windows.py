@@ -12,6 +12,23 @@ from jaxmig.errors import InputError, check_count
 from jaxmig.files.source import check_size
 from jaxmig.files.workbook import library_errors
 
+# What the Danuser lab's windowing package saves: velocities, and intensities by layer.
+_KNOWN = ("protSamples.avgNormal", "samples.avg")
+
+
+def _read_mat(path: Path, variable: str | None) -> np.ndarray:
+    """Return `variable`, or else the windowing package's array, or else the file's only one."""
+    from jaxmig.files.matlab import read_arrays
+
+    arrays = read_arrays(path)
+    names = [variable] if variable else [name for name in _KNOWN if name in arrays] or list(arrays)
+    if len(names) != 1 or names[0] not in arrays:
+        raise InputError(
+            f"{path} holds {', '.join(arrays) or 'no numeric array'}; "
+            f"name the one to read as {path.name}:VARIABLE"
+        )
+    return arrays[names[0]]
+
 
 def _load(source: str | os.PathLike) -> np.ndarray:
     stem, colon, variable = str(source).rpartition(":")
@@ -21,9 +38,7 @@ def _load(source: str | os.PathLike) -> np.ndarray:
         raise InputError(f"cannot read {path}: no such file")
     check_size(path, path.stat().st_size)
     if path.suffix.lower() == ".mat":
-        from jaxmig.fuzzy.matlab import read_mat_array
-
-        return read_mat_array(path, variable if named else None)
+        return _read_mat(path, variable if named else None)
     with library_errors(path, "a .mat or .npy file"), path.open("rb") as file:
         return np.lib.format.read_array(file)
 

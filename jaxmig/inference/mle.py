@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 from functools import cached_property
+from inspect import signature
 from typing import Any, ClassVar, NamedTuple
 
 import jax
@@ -10,13 +11,13 @@ import numpy as np
 import pandas as pd
 from jax import Array
 
-from jaxmig.batch import bucket, entry_jit
+from jaxmig.batch import entry_jit
 from jaxmig.errors import InputError, check_choice, check_count, check_seed
 from jaxmig.inference.estimate import MOST_STATES, Estimate, check_states
 from jaxmig.inference.search import Found, Problem, Schedule, Task, search
 from jaxmig.inference.space import Space
 from jaxmig.tracks import Tracks
-from jaxmig.walk.lanes import LENGTH_AND_TURN, LENGTH_ONLY, Lanes, pack
+from jaxmig.walk.lanes import LENGTH_AND_TURN, LENGTH_ONLY, Lanes, pack, track_slots
 from jaxmig.walk.laws import StepLaw, find_law
 from jaxmig.walk.likelihood import total_log_likelihood, track_log_likelihood
 from jaxmig.walk.model import HEADINGS, SWITCHING, Walk, check_walk
@@ -158,9 +159,9 @@ class Fit(Estimate):
 def _track_scores(model: Walk, tracks: Tracks, observation: Observation) -> pd.Series:
     lanes, n = pack(tracks, observation)[0], tracks.n_tracks
     with jax.enable_x64():
-        scores = np.asarray(
-            by_track(model.rescaled(1 / observation.scale), lanes, bucket(max(n, 64)))
-        )[:n]
+        scores = np.asarray(by_track(model.rescaled(1 / observation.scale), lanes, track_slots(n)))[
+            :n
+        ]
     correction = np.bincount(lanes.track.ravel(), unit_correction(lanes, observation).ravel(), n)
     return pd.Series(scores + correction, tracks.ids, name="log_likelihood")
 
@@ -186,6 +187,12 @@ def check_fit(fit: Any) -> Fit:
     if not isinstance(fit, Fit):
         raise InputError(f"expected the result of jaxmig.fit, not {type(fit).__name__}")
     return fit
+
+
+def check_options(options: dict[str, Any]) -> None:
+    """Refuse a keyword that is to be passed on to `fit`, and is not one of its own."""
+    if unknown := set(options) - set(signature(fit).parameters):
+        raise InputError(f"there is no option {min(unknown)!r}")
 
 
 class Recipe(NamedTuple):

@@ -19,6 +19,7 @@ def _envelope(ax: Any, table: pd.DataFrame, level: float) -> Any:
     ax.fill_between(time, table["lower"], table["upper"], color=GREY, alpha=0.6, lw=0, label=label)
     ax.plot(time, table["expected"], color=INK, lw=1, label="fit")
     ax.plot(time, table["observed"], "o", color=INK, ms=3.5, label="data")
+    ax.locator_params(axis="x", steps=[1, 2, 5, 10])
     legend(ax)
     return ax
 

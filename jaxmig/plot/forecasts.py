@@ -177,6 +177,7 @@ def kymograph(model: FuzzyARX, table: Any, show: str = "measured", ax: Any = Non
     image = np.full(at.max(1) // every + 1, np.nan)
     image[*(at // every[:, None])] = values.to_numpy(float, na_value=np.nan)[known]
     n_rules = len(model.rules_.centres)
+    style: dict[str, Any]
     if show == "rule":
         colours = ListedColormap([state_colour(k + 1) for k in range(n_rules)])
         style = {

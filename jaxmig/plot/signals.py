@@ -58,7 +58,11 @@ def foci_by_state(found: Association, ax: Any = None) -> Any:
     if len(means) <= _JOINED_CELLS:
         ax.plot(means.to_numpy().T, color=GREY, lw=0.8)
     for x, (state, column) in enumerate(means.items()):
-        colour = state_colour(int(state)) if isinstance(state, int | np.integer) else "grey"
+        colour = (
+            state_colour(int(state))
+            if isinstance(state, int | np.integer) and state > 0
+            else "grey"
+        )
         if len(means) <= _JOINED_CELLS:
             ax.plot(np.full(len(column), x), column, "o", color=colour, ms=5)
         else:

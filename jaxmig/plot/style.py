@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
-from jaxmig.errors import InputError
+from jaxmig.errors import InputError, check_count
 
 # Okabe and Ito's colours, then three of Tol's. All are told apart with colour blindness.
 _COLOURS = (
@@ -23,7 +23,7 @@ _LONGEST_LABEL = 24
 
 def state_colour(state: int) -> str:
     """The colour of a state, or of a fuzzy rule, counted from 1."""
-    return _COLOURS[(state - 1) % len(_COLOURS)]
+    return _COLOURS[(check_count("state", state) - 1) % len(_COLOURS)]
 
 
 def check_type(value: Any, kind: Any, source: str) -> Any:

@@ -6,19 +6,32 @@ import numpy as np
 import xarray as xr
 
 from jaxmig.errors import InputError, check_choice
-from jaxmig.plot.style import axes, check_type, with_unit
+from jaxmig.plot.style import axes, check_type, legend, with_unit
 from jaxmig.sweep.recovery import Recovery
 
 _DEPTH = 50  # log-likelihood units that the colours span
 _MEASURES = "power", "rmse", "bias", "coverage", "accuracy"
 
 
-def heat_map(grid: xr.DataArray, x: str | None = None, y: str | None = None, ax: Any = None) -> Any:
+def _edges(centres: np.ndarray) -> tuple[np.ndarray, str]:
+    """The edges of the cells along a sorted axis, and the scale on which they are most even."""
+    if len(centres) == 1:
+        return centres + np.array([-0.5, 0.5]) * (centres[0] or 1), "linear"
+    wide = len(centres) > 2 and 0 < 3 * centres[0] < centres[-1]
+    if wide and np.ptp(np.diff(np.log(centres))) < 1e-3:
+        return np.exp(_edges(np.log(centres) - np.log(centres[0]))[0]) * centres[0], "log"
+    padded = np.pad(centres, 1, "reflect", reflect_type="odd")
+    return (padded[1:] + padded[:-1]) / 2, "linear"
+
+
+def heat_map(
+    grid: xr.DataArray, ax: Any = None, *, x: str | None = None, y: str | None = None
+) -> Any:
     """A grid from `sweep_likelihood` over two of its axes, at the best value of any others.
 
     Examples
     --------
-    >>> jm.plot.heat_map(jm.sweep_likelihood(tracks, fit.model, grid), "mu_r_2", "sigma_r_2")
+    >>> jm.plot.heat_map(jm.sweep_likelihood(tracks, fit.model, grid), x="mu_r_2")
     """
     dims = list(check_type(grid, xr.DataArray, "sweep_likelihood on a grid").dims)
     free = [name for name in dims if name not in (x, y)]
@@ -30,13 +43,16 @@ def heat_map(grid: xr.DataArray, x: str | None = None, y: str | None = None, ax:
     values = best / best.min() if is_sse else best - best.max()
     ax = axes(ax, *(with_unit(str(name), grid[name].attrs.get("units")) for name in shown))
     style = {"norm": "log", "cmap": "viridis_r"} if is_sse else {"vmin": max(values.min(), -_DEPTH)}
-    mesh = ax.pcolormesh(best[shown[0]], best[shown[1]], values, rasterized=True, **style)
+    (across, xscale), (up, yscale) = (_edges(best[name].values) for name in shown)
+    mesh = ax.pcolormesh(across, up, values, rasterized=True, **style)
+    ax.set(xscale=xscale, yscale=yscale)
     label = "SSE over the lowest" if is_sse else "log-likelihood less the highest"
     ax.figure.colorbar(
         mesh, ax=ax, label=label, extend="min" if values.min() < -_DEPTH else "neither"
     )
     top = values.isel(values.argmin(...) if is_sse else values.argmax(...))
-    ax.plot(top[shown[0]], top[shown[1]], "k+")
+    ax.plot(top[shown[0]], top[shown[1]], "k+", label="best")
+    legend(ax)
     return ax
 
 
@@ -72,5 +88,13 @@ def recovery(
         colour = "black" if image.norm(value) > 0.55 else "white"
         ax.text(column, row, f"{value:.2g}", ha="center", va="center", color=colour)
     what = "" if measure == "accuracy" else f" for {parameter} of state {state}"
-    ax.figure.colorbar(image, ax=ax, label=measure + what)
+    unit = "\n(in the model's units)" if measure in ("rmse", "bias") else ""
+    ax.figure.colorbar(image, ax=ax, label=measure + what + unit)
+    swept = found.runs.sel(set=of_set or sets).coords
+    named = [
+        f"{name[5:]} = {swept[name].item():.3g}" for name in map(str, swept) if name[:5] == "true_"
+    ]
+    ax.set_title(
+        ", ".join(named[:3]) + ", against the first set" * (measure == "power"), fontsize="medium"
+    )
     return ax

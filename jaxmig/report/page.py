@@ -11,7 +11,6 @@ from typing import Any, NamedTuple
 
 import jax
 import jinja2
-import markupsafe
 import pandas as pd
 from matplotlib.figure import Figure
 
@@ -65,9 +64,9 @@ def provenance(settings: Mapping[str, Any]) -> Section:
     return Section("To repeat this", tables=[pd.DataFrame(rows, columns=["setting", "value"])])
 
 
-def _as_html(table: pd.DataFrame) -> markupsafe.Markup:
+def _as_html(table: pd.DataFrame) -> str:
     text, style = as_text(table)
-    return markupsafe.Markup(text.to_html(escape=True, border=0, **style))
+    return text.to_html(escape=True, border=0, **style)
 
 
 def write_page(path: StrPath, title: str, sections: Sequence[Section]) -> None:

@@ -4,6 +4,7 @@ import math
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
+import jax
 import pandas as pd
 
 from jaxmig import plot
@@ -11,8 +12,8 @@ from jaxmig.inference.estimate import Estimate
 from jaxmig.inference.histogram import HistogramFit
 from jaxmig.inference.intervals.compare import Comparison
 from jaxmig.inference.intervals.table import caption, readable
-from jaxmig.inference.selection.envelopes import envelopes
-from jaxmig.inference.selection.residuals import residuals
+from jaxmig.inference.selection.envelopes import Envelopes, envelopes
+from jaxmig.inference.selection.residuals import Residuals, residuals
 from jaxmig.plot.style import grid_size
 from jaxmig.report.page import Picture, Section, picture
 from jaxmig.tracks import Tracks
@@ -73,17 +74,22 @@ def histograms(fit: Estimate) -> list[Picture]:
     ]
 
 
+def _checks(fit: Estimate, device: Any) -> tuple[Envelopes, Residuals]:
+    with jax.default_device(device):  # a new thread does not inherit it
+        return envelopes(fit), residuals(fit)
+
+
 def fit_sections(fit: Estimate, intervals: pd.DataFrame | None) -> list[Section]:
     """What was read, the states with their `intervals` if there are any, and the checks."""
     with ThreadPoolExecutor(1) as pool:  # the checks compile while the first figures are drawn
-        checks = pool.submit(envelopes, fit), pool.submit(residuals, fit)
+        checks = pool.submit(_checks, fit, jax.config.values["jax_default_device"])
         pictures = [
             picture("Tracks, with each step in the colour of its state.", plot.tracks, fit),
             picture("The state of each cell over time.", plot.timelines, fit),
             *histograms(fit),
             picture("Turns in each state. 0° is straight on.", plot.turns, fit, projection="polar"),
         ]
-        curves, errors = checks[0].result(), checks[1].result()
+        curves, errors = checks.result()
     if intervals is None:
         rows = fit.summary().stack().rename_axis(["state", "parameter"]).rename("estimate")
         rows = rows.reset_index().assign(lower=math.nan, upper=math.nan)

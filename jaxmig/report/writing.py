@@ -7,7 +7,7 @@ import pandas as pd
 
 import jaxmig as jm
 from jaxmig.errors import InputError
-from jaxmig.files.saved import StrPath
+from jaxmig.files.saved import StrPath, check_target
 from jaxmig.inference.estimate import Estimate
 from jaxmig.inference.intervals.compare import Comparison
 from jaxmig.report.page import provenance, write_page
@@ -31,7 +31,8 @@ def write_report(
     path
         The file, which is replaced atomically.
     intervals
-        For a fit: a table of them, such as a profile's; True for ``fit.intervals()``; or False.
+        For a fit: a table of them, such as ``profile.intervals()``;
+        True for ``fit.intervals()``; or False.
     table
         For a `FuzzyARX`: the data to evaluate it on, best held out.
     settings
@@ -41,6 +42,9 @@ def write_report(
     --------
     >>> jm.write_report(fit, "report.html")
     """
+    check_target(path)
+    if not isinstance(intervals, bool) and "method" not in getattr(intervals, "attrs", ()):
+        raise InputError("intervals must be True, False or a table, such as profile.intervals()")
     if isinstance(result, Estimate):
         given = (
             None if intervals is False else result.intervals() if intervals is True else intervals

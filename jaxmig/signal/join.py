@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from jaxmig.errors import InputError
-from jaxmig.files.table import find_column, read_table
+from jaxmig.files.table import exact_labels, find_column, read_table
 from jaxmig.tracks.points import coordinate_column, frame_column, sorted_codes
 
 _KEY = ["id", "frame"]
@@ -55,7 +55,8 @@ def _read(source: Any, name: str, roles: dict[str, Any], left_out: Counter[str])
             raise InputError(
                 f"two columns are named {table.columns[table.columns.duplicated()][0]}"
             )
-        track = table[find_column(table, "track")].reset_index(drop=True)
+        track = exact_labels(table, find_column(table, "track"), table is not source)
+        track = track.reset_index(drop=True)
         rows = pd.DataFrame({"track": track, "id": _plain_column(track)})
         rows["frame"] = frame_column(table, find_column(table, "frame"))
         for role, column in roles.items():

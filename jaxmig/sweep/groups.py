@@ -10,12 +10,13 @@ import pandas as pd
 from jaxmig.errors import InputError
 from jaxmig.files.table import find_column
 from jaxmig.inference.estimate import units_of
+from jaxmig.inference.intervals.clusters import founders
 from jaxmig.inference.mle import Fit, Recipe
 from jaxmig.inference.search import Task, search_all
 from jaxmig.shown import Shown
 from jaxmig.sweep.chunks import Run, RunOptions, run_job
 from jaxmig.sweep.fits import fits_job
-from jaxmig.sweep.store import Chunk, digest
+from jaxmig.sweep.store import Chunk, digest, law_settings
 from jaxmig.tracks import Tracks
 from jaxmig.walk.laws import StepLaw
 from jaxmig.walk.model import quantities
@@ -46,7 +47,7 @@ class _Split(NamedTuple):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class GroupFits(Shown):
-    """The result of `fit_groups`. ``fits[label]`` gives one group's whole `Fit`.
+    """The result of `fit_groups`. ``fits[label]`` fits one group again, for its whole `Fit`.
 
     Attributes
     ----------
@@ -78,7 +79,8 @@ class GroupFits(Shown):
         keys = list(labels.itertuples(index=False, name=None))
         key = (label,) if labels.shape[1] == 1 else label
         if key not in keys:
-            raise InputError(f"no group is {label!r}; the first is {labels.iloc[0].tolist()}")
+            first = keys[0] if len(keys[0]) > 1 else keys[0][0]
+            raise InputError(f"no group is {label!r}; the first is {first!r}")
         return self._recipe.fit(self._split.tracks.take(self._split.rows[keys.index(key)]), True)
 
     def shown(self) -> tuple[str, pd.DataFrame, list[str]]:
@@ -166,7 +168,7 @@ def fit_groups(
     by
         The column or columns that label the groups, such as "well". "track" fits each cell.
     n_states, switching, seed, heading, law, resolution, outlier_rate, chains
-        As in `fit`, and the same for every group.
+        As in `fit`. Without a `resolution`, each group finds its own.
     intervals
         Add the ends of each group's `Fit.intervals`, as ``speed_lower`` and so on.
     **run
@@ -184,7 +186,8 @@ def fit_groups(
         "tracks": digest([tracks.point_arrays(), tracks.frame_interval]),
         "groups": digest([np.concatenate(split.rows), [len(rows) for rows in split.rows]]),
         "intervals": bool(intervals),
-    }
+        "lineages": digest(founders(tracks) if intervals else []),
+    } | law_settings(recipe.space.law)
     job = fits_job(
         _fit_chunk,
         (recipe, bool(intervals)),

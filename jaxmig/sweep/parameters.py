@@ -11,7 +11,7 @@ import pandas as pd
 import xarray as xr
 
 from jaxmig.errors import InputError
-from jaxmig.sweep.store import digest
+from jaxmig.sweep.store import digest, law_settings
 from jaxmig.walk.model import Walk, check_walk
 
 MOST_SETS = 10**7
@@ -161,4 +161,4 @@ class ParameterSets:
         """What tells these sets from any others."""
         form = "grid" if self.index is None else "table"
         swept = [form, *self.columns, digest(list(self.columns.values()))]
-        return {"model": self.model.to_saved(), "parameters": swept}
+        return {"model": self.model.to_saved(), "parameters": swept} | law_settings(self.model.law)

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import product
 from typing import Any, Unpack
 
 import jax
@@ -89,13 +90,19 @@ class Recovery(Shown):
         columns = {"difference": later["truth"] - first["truth"], "power": seen.mean("repeat")}
         return self._table(columns, _DESIGN)
 
+    def powers(self) -> pd.DataFrame:
+        """`power` for every `parameter` and `state` in which a later set differs from the first."""
+        pairs = product(*(self.runs[name].values.tolist() for name in ("parameter", "state")))
+        table = pd.concat({pair: self.power(*pair) for pair in pairs}, names=["parameter", "state"])
+        return table[table["difference"].abs() > 1e-12].reset_index([0, 1]).reset_index(drop=True)
+
     def smallest_design(self, parameter: str, state: int, power: float = 0.8) -> pd.DataFrame:
         """For each later set, the row of `power` with the fewest steps that reaches `power`.
 
         `enough` is false if none does, and the row is then the most powerful.
         """
         table = self.power(parameter, state)
-        table["enough"] = table["power"] >= check_level(power)
+        table["enough"] = table["power"] >= check_level(power, "power")
         cost = np.where(table["enough"], table["n_tracks"] * table["n_steps"], np.inf)
         best_first = table.iloc[np.lexsort([-table["power"], cost, table["set"]])]
         return best_first.drop_duplicates("set").reset_index(drop=True)
@@ -104,13 +111,15 @@ class Recovery(Shown):
         sizes, table = self.runs.sizes, self.summary()
         counts = sizes["set"], sizes["n_tracks"] * sizes["n_steps"], sizes["repeat"]
         head = "Recovery; parameter sets: {:,}, designs: {:,}, repeats: {:,}".format(*counts)
-        return head, table, []
+        alike = ["The cells were simulated alike. Real ones differ: see cell_sd."]
+        return head, table, alike * (not self.runs.attrs["cell_sd"])
 
 
 def _counts(name: str, values: Any, least: int) -> list[int]:
-    listed = list(values) if pd.api.types.is_list_like(values) else [values]
+    several = pd.api.types.is_list_like(values) and not isinstance(values, dict)
+    listed = list(values) if several else [values]
     if not listed or len(set(listed)) < len(listed):
-        raise InputError(f"{name} must be one number or several different ones")
+        raise InputError(f"{name} must be one number or a list of different ones")
     return [check_count(name, value, least, _MOST_STEPS) for value in listed]
 
 

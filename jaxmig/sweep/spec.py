@@ -1,6 +1,7 @@
 """A sweep described in a TOML file."""
 
 import math
+import os
 import tomllib
 from inspect import signature
 from pathlib import Path
@@ -12,6 +13,7 @@ import pandas as pd
 from jaxmig.errors import InputError, check_choice, check_count, check_positive
 from jaxmig.files.saved import StrPath
 from jaxmig.files.table import numeric_column, read_table
+from jaxmig.inference.estimate import Estimate, check_estimate
 from jaxmig.loading import load
 from jaxmig.sweep.chunks import RunOptions
 from jaxmig.sweep.groups import fit_groups
@@ -19,7 +21,7 @@ from jaxmig.sweep.parameters import MOST_SETS, check_size
 from jaxmig.sweep.recovery import sweep_recovery
 from jaxmig.sweep.surface import sweep_likelihood
 from jaxmig.tracks import Tracks, read_tracks
-from jaxmig.walk.model import Walk, check_walk
+from jaxmig.walk.model import Walk
 
 _SWEEPS: dict[str, Any] = {
     "likelihood": sweep_likelihood,
@@ -41,28 +43,32 @@ def _call(function: Any, where: str, arguments: Any, **fixed: Any) -> Any:
 
 
 def _span(start: Any, stop: Any, num: Any, log: bool = False) -> np.ndarray:
-    ends = [end if end == 0 and not log else check_positive("an end", end) for end in (start, stop)]
-    return (np.geomspace if log else np.linspace)(ends[0], ends[1], num)
+    if not isinstance(log, bool):
+        raise InputError(f"log must be true or false, with no quotes, not {log!r}")
+    for end in start, stop:
+        if log or end != 0:
+            check_positive(f"an end of a{' log' * log} range", end)
+    return (np.geomspace if log else np.linspace)(
+        start, stop, check_count("num", num, 1, MOST_SETS)
+    )
 
 
 def _parameters(given: Any, folder: Path) -> Any:
     if isinstance(given, str):
         table = read_table(folder / given)
-        return pd.DataFrame({name: numeric_column(table, name, given) for name in table})
+        names = [name for name in table if name != "Unnamed: 0"]  # row numbers
+        return pd.DataFrame({name: numeric_column(table, name, given) for name in names})
     if not isinstance(given, dict):
         raise InputError("parameters must be a table of axes, or the name of a file")
     spans = {name: axis for name, axis in given.items() if isinstance(axis, dict)}
-    counts = [check_count(f"num of {name}", axis.get("num")) for name, axis in spans.items()]
+    counts = [axis.get("num") for axis in spans.values()]
     counts += [len(axis) for axis in given.values() if isinstance(axis, list)]
-    check_size(math.prod(counts), "parameter sets", MOST_SETS)
+    check_size(math.prod(n for n in counts if isinstance(n, int)), "parameter sets", MOST_SETS)
     return given | {name: _call(_span, name, axis) for name, axis in spans.items()}
 
 
-def _model(given: Any, folder: Path) -> Walk:
-    if isinstance(given, dict):
-        return Walk(**given)
-    loaded = load(folder / str(given))
-    return check_walk(getattr(loaded, "model", loaded))
+def _model(given: Any, folder: Path) -> Any:
+    return Walk(**given) if isinstance(given, dict) else check_estimate(load(folder / str(given)))
 
 
 def _tracks(given: Any, folder: Path) -> Tracks:
@@ -86,6 +92,8 @@ def run_sweep(spec: StrPath, **run: Unpack[RunOptions]) -> Any:
     --------
     >>> jm.run_sweep("design.toml", out="design").summary()
     """
+    if not isinstance(spec, str | os.PathLike):
+        raise InputError(f"spec must be the path of a TOML file, not {type(spec).__name__}")
     path = Path(spec).expanduser()
     try:
         arguments = tomllib.loads(path.read_text("utf-8-sig"))
@@ -94,7 +102,17 @@ def run_sweep(spec: StrPath, **run: Unpack[RunOptions]) -> Any:
     except ValueError as error:
         raise InputError(f"{spec} is not TOML in UTF-8: {error}") from None
     check_choice(f"kind in {spec}", kind := arguments.pop("kind", None), _SWEEPS)
+    own = set(signature(_SWEEPS[kind]).parameters)
+    for name in ("parameters", "model", "tracks"):
+        if isinstance(arguments.get(name), dict) and (strayed := own & set(arguments[name])):
+            raise InputError(
+                f"{min(strayed)} is under [{name}] in {spec}; move it above the tables"
+            )
     for name, build in [("parameters", _parameters), ("model", _model), ("tracks", _tracks)]:
         if name in arguments:
             arguments[name] = build(arguments[name], path.parent)
+    if isinstance(fit := arguments.get("model"), Estimate):
+        if "tracks" in arguments:
+            fit.tracks.check_same_units(arguments["tracks"], ("the fit", "[tracks]"))
+        arguments["model"] = fit.model
     return _call(_SWEEPS[kind], str(spec), arguments, **run)

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxmig.batch import bucket, run_ragged
+from jaxmig.batch import run_ragged
 from jaxmig.errors import InputError
 from jaxmig.inference.curvature import curvature
 from jaxmig.inference.intervals.matching import matched, reordered
@@ -18,7 +18,7 @@ from jaxmig.inference.sandwich import sandwich_limits
 from jaxmig.inference.search import Task, search_all
 from jaxmig.inference.space import Space
 from jaxmig.sweep.store import Chunk
-from jaxmig.walk.lanes import EMPTY, Lanes, fold, from_stream, lane_shape
+from jaxmig.walk.lanes import EMPTY, Lanes, fold, from_stream, lane_shape, track_slots
 from jaxmig.walk.likelihood import posterior
 from jaxmig.walk.model import Walk, quantities
 from jaxmig.walk.observation import observe_lengths
@@ -52,7 +52,7 @@ def _experiment(
     seen, shape = observe_lengths(length, None, recipe.outlier_rate), lane_shape(n)
     stream = length / seen.scale, drawn.turn[:n], step == 0, track
     lanes = from_stream(*stream, seen.resolution / seen.scale, seen.outlier_rate, shape)
-    steps = np.bincount(track, minlength=bucket(max(trial.n_tracks, 32)))
+    steps = np.bincount(track, minlength=track_slots(trial.n_tracks))
     return _Experiment(
         recipe.task(lanes, seen, rng), seen.scale, fold(drawn.state[:n], shape), steps
     )

@@ -20,7 +20,16 @@ _MAYBE_EXPERIMENTS = "file filename position pos field series sample dataset gro
 def movie_columns(table: pd.DataFrame) -> list[Any]:
     """The columns that tell which movie a track is from."""
     named = labelled(table.columns, f"{_EXPERIMENTS} {_MAYBE_EXPERIMENTS}")
-    return [name for name in named if not _varies(table["track"], table[name])]
+    found = [name for name in named if not _varies(table["track"], table[name])]
+    if table["track"].dtype.kind in "iuf":
+        return found
+    firsts = table.drop_duplicates("track")
+    ids = [f"/{name}" for name in firsts["track"]]
+    return found + [  # and those that `prefix_ids` has put before the ids
+        name
+        for name in firsts.columns.difference(found, sort=False)
+        if all(map(str.__contains__, ids, "/" + joined(firsts[[name]]) + "/"))
+    ]
 
 
 def _varies(track: pd.Series, column: pd.Series) -> bool:

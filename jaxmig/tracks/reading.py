@@ -92,7 +92,8 @@ def read_tracks(
     movies = [movie for condition, files in groups for movie in _movies(files, condition)]
     if not movies:
         raise InputError("no files to read")
-    return _combine(movies, _names(movies), [read(movie) for movie in movies])
+    names = short_names([movie.source for movie in movies])
+    return _combine(movies, names, [read(movie) for movie in movies])
 
 
 def _movies(files: Any, condition: Any) -> list[_Movie]:
@@ -125,12 +126,10 @@ def _resolved(path: Any) -> Path:
     return Path(path).expanduser().resolve()
 
 
-def _names(movies: list[_Movie]) -> list[str]:
-    """A short distinct name for each movie: the file's stem, with folders only if needed."""
+def short_names(sources: list[Any]) -> list[str]:
+    """A distinct name for each source: the file's stem, with folders only if needed."""
     paths = {
-        i: _resolved(m.source)
-        for i, m in enumerate(movies)
-        if isinstance(m.source, str | os.PathLike)
+        i: _resolved(each) for i, each in enumerate(sources) if isinstance(each, str | os.PathLike)
     }
     for path, count in Counter(paths.values()).items():
         if count > 1:
@@ -139,7 +138,7 @@ def _names(movies: list[_Movie]) -> list[str]:
     if len(set(names.values())) < len(names):
         root = os.path.commonpath(list(paths.values()))
         names = {i: ":".join(path.relative_to(root).parts) for i, path in paths.items()}
-    return [names.get(i, f"table {i + 1}") for i in range(len(movies))]
+    return [names.get(i, f"table {i + 1}") for i in range(len(sources))]
 
 
 def _combine(movies: list[_Movie], names: list[str], parts: list[Tracks]) -> Tracks:

@@ -1,9 +1,6 @@
 """Open a file of any supported kind as a table of spots."""
 
-import io
 import re
-import subprocess
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -12,20 +9,13 @@ import pandas as pd
 from jaxmig.errors import InputError
 from jaxmig.files.cells import is_number
 from jaxmig.files.saved import StrPath
-from jaxmig.files.source import check_size, read_bytes, read_utf8
+from jaxmig.files.source import read_bytes, read_utf8
 from jaxmig.files.table import find_column, index_as_columns, numeric_column, read_table
-from jaxmig.files.workbook import library_errors, read_sheets
+from jaxmig.files.workbook import read_sheets
 from jaxmig.tracks.clock import spacing
 from jaxmig.tracks.formats import column_unit, find_format, has_positions, labelled
 from jaxmig.tracks.spots import Spots
 from jaxmig.tracks.units import CANONICAL, SECONDS, Calibration
-
-# One damaged byte can crash SciPy's reader, so it runs in its own process and not in a notebook's.
-_LOAD_MATRIX = """
-import io, sys, scipy.io
-found = scipy.io.loadmat(io.BytesIO(sys.stdin.buffer.read()), variable_names=sys.argv[1:])
-sys.stdout.buffer.write(found[sys.argv[1]].astype(float).tobytes())
-"""
 
 
 def open_spots(source: StrPath | pd.DataFrame, sheet: str | None = None) -> Spots:
@@ -83,30 +73,16 @@ def _imaris_clock(path: Path, positions: pd.DataFrame) -> Calibration:
 
 def _read_mat(path: StrPath) -> pd.DataFrame:
     """The layout of Allen et al. (2020): one matrix with columns frame, x, y, dx, dy, cell."""
-    from scipy.io import whosmat
+    from jaxmig.files.matlab import read_arrays
 
-    data = read_bytes(path)
-    if data.startswith(b"MATLAB 7.3"):
-        raise InputError(f"{path} is a MATLAB 7.3 file; save it with -v7, or as CSV")
-    with library_errors(path, "a MATLAB file"):
-        shapes = {
-            name: shape
-            for name, shape, kind in whosmat(io.BytesIO(data))
-            if len(shape) == 2 and shape[1] == 6 and re.fullmatch(r"double|single|u?int\d+", kind)
-        }
-        names = ["controldata"] if "controldata" in shapes else list(shapes)
-        if len(names) != 1:
-            raise InputError(
-                f"{path} must hold one matrix with the columns frame, x, y, dx, dy, cell, "
-                f"and has {len(names)} with six columns"
-            )
-        check_size(path, 48 * shapes[names[0]][0])
-        command = [sys.executable, "-P", "-c", _LOAD_MATRIX, names[0]]
-        loaded = subprocess.run(command, input=data, capture_output=True)
-        if loaded.returncode:
-            raise ValueError("SciPy cannot read its matrix")
-        matrix = np.frombuffer(loaded.stdout).reshape(-1, 6)
-    frame, x, y, _, _, cell = matrix.T
+    found = {name: each for name, each in read_arrays(path).items() if each.shape[1:] == (6,)}
+    names = ["controldata"] if "controldata" in found else list(found)
+    if len(names) != 1:
+        raise InputError(
+            f"{path} must hold one matrix with the columns frame, x, y, dx, dy, cell, "
+            f"and has {len(names)} with six columns"
+        )
+    frame, x, y, _, _, cell = found[names[0]].astype(float).T
     table = pd.DataFrame({"track": np.rint(cell), "frame": np.rint(frame), "x": x, "y": y})
     table.attrs["path"] = str(path)
     return table

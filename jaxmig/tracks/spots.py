@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from jaxmig.errors import InputError
-from jaxmig.files.table import numeric_column, read_table
+from jaxmig.files.table import exact_labels, numeric_column
 from jaxmig.tracks import clock
 from jaxmig.tracks.experiments import joined, prefix_ids, restarting_columns, whole_as_int
 from jaxmig.tracks.formats import column_unit, find_format, find_roles, labelled, name_key
@@ -94,10 +94,7 @@ def spots_to_tracks(spots: Spots, columns: Mapping[str, Any], user: Calibration)
 
 
 def _track_ids(table: pd.DataFrame, label: Any) -> pd.Series:
-    ids = whole_as_int(table[label])
-    if ids.dtype.kind == "f" and "decimal" in table.attrs:
-        # As numbers, the daughters 1.1 and 1.10 would be one track.
-        ids = read_table(table.attrs["path"], sheet=table.attrs["sheet"], text=[label])[label]
+    ids = whole_as_int(exact_labels(table, label))
     if ids.dtype.kind == "i" and ids.notna().any() and ids.min() == -1:
         # Several trackers give the id -1 to every spot that is in no track.
         ids = ids.astype("Int64").mask(ids == -1)

@@ -3,7 +3,6 @@
 import numpy as np
 import pandas as pd
 
-from jaxmig.errors import InputError
 from jaxmig.tracks.curves import fit_furth, msd
 from jaxmig.tracks.table import Tracks, check_tracks
 
@@ -88,9 +87,7 @@ def split_tracks(tracks: Tracks, by: str | None) -> dict[object, Tracks]:
     """The tracks of each value of the column `by`, or all of them as "all"."""
     if by is None:
         return {"all": tracks}
-    labels = tracks.per_track(by)
-    if labels.hasnans:
-        raise InputError(f"track {labels.index[labels.isna()][0]} has no {by}")
+    labels = tracks.labels(by)
     return {name: tracks.select(ids.index) for name, ids in labels.groupby(labels, observed=True)}
 
 

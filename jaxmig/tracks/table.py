@@ -12,6 +12,7 @@ import pandas as pd
 from jaxmig.errors import InputError, check_count, check_positive
 from jaxmig.files.table import find_column
 from jaxmig.tracks.drift import subtract_drift
+from jaxmig.tracks.experiments import movie_columns
 from jaxmig.tracks.labels import pack_labels, unpack_labels
 from jaxmig.tracks.points import tidy_points
 from jaxmig.tracks.steps import StepArrays, find_steps, has_heading
@@ -130,6 +131,13 @@ class Tracks:
             raise InputError(f"{column} changes within track {name}, so it cannot label tracks")
         return values[first].set_axis(self.ids)
 
+    def labels(self, column: str) -> pd.Series:
+        """`per_track`, for a column in which every track must have a value."""
+        found = self.per_track(column)
+        if found.hasnans:
+            raise InputError(f"track {found.index[found.isna()][0]} has no {column}")
+        return found
+
     def select(self, /, ids: Any = None, **values: Any) -> "Tracks":
         """Keep the tracks with these `ids`, and the points whose columns have these `values`.
 
@@ -216,8 +224,9 @@ class Tracks:
             )
 
     def to_saved(self) -> dict[str, Any]:
-        """Units, notes, positions, ids, condition, replicate and parent, for `write_saved`."""
-        labels = [name for name in _SAVED_LABELS if name in self._table]
+        """Units, notes, positions, ids, parents and the labels of movies, for `write_saved`."""
+        movies = [name for name in movie_columns(self._table) if isinstance(name, str)]
+        labels = [name for name in (*_SAVED_LABELS, *movies) if name in self._table]
         return {
             "length_unit": self.length_unit,
             "time_unit": self.time_unit,

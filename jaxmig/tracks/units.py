@@ -22,7 +22,7 @@ _SPELLINGS = {
     "day": "day days",
 }
 CANONICAL = {word: unit for unit, words in _SPELLINGS.items() for word in words.split()}
-MICROMETRES = {"nm": 1e-3, "µm": 1.0, "mm": 1e3, "cm": 1e4, "m": 1e6}
+MICROMETRES = {"nm": 1e-3, "µm": 1.0, "mm": 1e3, "cm": 1e4, "m": 1e6, "inch": 25400.0}
 SECONDS = {"ms": 1e-3, "s": 1.0, "min": 60.0, "h": 3600.0, "day": 86400.0}
 
 

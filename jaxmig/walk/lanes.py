@@ -77,6 +77,11 @@ def lane_shape(n_slots: int) -> tuple[int, int]:
     return size // n_lanes, n_lanes
 
 
+def track_slots(n_tracks: int) -> int:
+    """The length of arrays over tracks, so that data of similar size share a program."""
+    return bucket(max(n_tracks, 32))
+
+
 def fold(stream: Any, shape: tuple[int, int], fill: Any = 0) -> Any:
     """Cut a NumPy or JAX `stream` (n,) into lanes of the given `shape`, filling up the last."""
     padding = (0, math.prod(shape) - len(stream))

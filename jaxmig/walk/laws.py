@@ -188,9 +188,15 @@ def find_law(law: str | StepLaw | type[StepLaw]) -> StepLaw:
             f"names, none of them {', '.join(sorted(_TAKEN))}"
         )
     try:
-        return law if isinstance(law, StepLaw) else kind()
+        found = law if isinstance(law, StepLaw) else kind()
     except TypeError as error:
         raise InputError(f"the step law {kind.name!r} is incomplete: {error}") from None
+    if vars(found):
+        raise InputError(
+            f"the step law {kind.name!r} is compiled and saved by its class, so it cannot keep "
+            f"{', '.join(vars(found))} on an instance; make a subclass for each value"
+        )
+    return found
 
 
 @partial(jax.jit, static_argnums=0)

@@ -16,6 +16,7 @@ from jaxmig.batch import map_carried, on_cpu
 from jaxmig.walk import recursion
 from jaxmig.walk.lanes import EMPTY, LENGTH_AND_TURN, LENGTH_ONLY, ZERO, Lanes
 from jaxmig.walk.model import Walk
+from jaxmig.walk.parameters import namespace
 from jaxmig.walk.recursion import Chain, Ends, over
 
 # A mislinked step has any direction, and a half-Cauchy length of this many median steps.
@@ -39,9 +40,18 @@ class Posterior(NamedTuple):
     backward: Array  # (slot, lane); zero unless the heading is a polarity
 
 
+def outlier_pdf(length: Any) -> Any:
+    """The density of a mislinked step's length, for NumPy or JAX arrays."""
+    return 2 / (math.pi * _OUTLIER_SCALE) / (1 + (length / _OUTLIER_SCALE) ** 2)
+
+
+def outlier_cdf(length: Any) -> Any:
+    """The integral of `outlier_pdf`."""
+    return 2 / math.pi * namespace(length).atan(length / _OUTLIER_SCALE)
+
+
 def _outlier_density(lanes: Lanes) -> Array:
-    length = 2 / (math.pi * _OUTLIER_SCALE) / (1 + (lanes.length / _OUTLIER_SCALE) ** 2)
-    zero = 2 / math.pi * jnp.arctan(lanes.resolution / _OUTLIER_SCALE)
+    length, zero = outlier_pdf(lanes.length), outlier_cdf(lanes.resolution)
     moved = jnp.where(lanes.kind == LENGTH_AND_TURN, length * (0.5 / math.pi), length)
     return lanes.outlier_rate * jnp.where(lanes.kind == ZERO, zero, moved)
 

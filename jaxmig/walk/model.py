@@ -230,9 +230,9 @@ def _numbers(name: str, value: ArrayLike) -> np.ndarray:
 def _checked_values(law: StepLaw, given: dict[str, ArrayLike]) -> dict[str, np.ndarray]:
     names = [p.name for p in law.parameters]
     if set(given) != set(names):
-        raise InputError(
-            f"the {law.name} law takes {', '.join(names)}, not {', '.join(given) or 'nothing'}"
-        )
+        unknown = [name for name in given if name not in names]
+        cause = f"not {unknown[0]}" if unknown else f"and {min(set(names) - set(given))} is missing"
+        raise InputError(f"the {law.name} law takes {', '.join(names)}, {cause}")
     values = {name: _numbers(name, given[name]) for name in names}
     n = max(len(value) for value in values.values())
     for p in law.parameters:

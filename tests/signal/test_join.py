@@ -103,3 +103,9 @@ def test_ordered_state_names_keep_their_order():
     states, signal = tables()
     names = pd.Categorical.from_codes(states["state"] - 1, ["slow", "fast", "unused"])
     assert join(states.assign(state=names), signal).table["state"].tolist() == ["slow", "fast"]
+
+
+def test_daughters_whose_ids_are_one_number_stay_apart(tmp_path):
+    rows = [f"{name},{t},{t % 2},{t}" for name in ("1.1", "1.10") for t in range(6)]
+    (tmp_path / "t.csv").write_text("\n".join(["track,frame,state,foci", *rows]))
+    assert join_signal(tmp_path / "t.csv", "foci", None, None)[0]["track"].nunique() == 2

@@ -1,3 +1,6 @@
+import shutil
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -6,6 +9,7 @@ from hypothesis import strategies as st
 
 import jaxmig as jm
 from jaxmig.sweep.parameters import ParameterSets
+from jaxmig.walk.laws import Gaussian
 
 
 def test_a_grid_holds_the_likelihood_of_each_walk(walk, tracks):
@@ -56,3 +60,28 @@ def test_other_states_share_the_rest_of_the_weight(share, state):
 def test_bad_grids_are_named(walk, tracks, grid, message):
     with pytest.raises(jm.InputError, match=message):
         jm.sweep_likelihood(tracks, walk, grid)
+
+
+def test_a_folder_made_with_an_earlier_version_of_a_users_law_is_refused(tmp_path):
+    def sweep(factor):
+        class Edited(Gaussian):
+            name = "edited"
+
+            def distance_log_density(self, p, r):
+                return super().distance_log_density(p, factor * r)
+
+        walk = jm.Walk(mu_r=3, sigma_r=1, sigma_theta=1, law=Edited)
+        return jm.sweep_likelihood(jm.simulate(walk), walk, {"mu_r": [2, 3]}, out=tmp_path)
+
+    assert sweep(1).equals(sweep(1))
+    with pytest.raises(jm.InputError, match="other step law"):
+        sweep(2)
+
+
+def test_a_spec_refuses_tracks_in_other_units_than_its_fit(tmp_path):
+    shutil.copy(Path(__file__).parent.parent / "stored/fit-1.json", tmp_path)
+    jm.load(tmp_path / "fit-1.json").tracks.to_frame().to_csv(tmp_path / "t.csv")
+    spec = 'kind = "likelihood"\nmodel = "fit-1.json"\ntracks = "t.csv"\nparameters.mu_r_2 = [5]'
+    (tmp_path / "s.toml").write_text(spec)
+    with pytest.raises(jm.InputError, match="µm in the fit, px in"):
+        jm.run_sweep(tmp_path / "s.toml")

@@ -336,3 +336,17 @@ def test_real_exports_match_their_independent_readings(data):
 def test_published_matrices_equal_their_tables(data, name):
     mat, csv = (read_tracks(data / "paper" / f"{name}.{kind}") for kind in ("mat", "csv"))
     pd.testing.assert_frame_equal(mat.to_frame(), csv.to_frame(), check_exact=True)
+
+
+def test_inches_are_converted_and_never_scaled_as_pixels(write):
+    path = write("track,frame,x (inch),y (inch)\n1,0,0,0\n1,1,0.001,0\n")
+    assert lengths(read_tracks(path, length_unit="um")) == pytest.approx([25.4])
+    with pytest.raises(InputError, match="already in inch"):
+        read_tracks(path, pixel_size=0.5)
+
+
+def test_drift_is_removed_in_each_movie_that_the_user_names():
+    dish, cell, frame = np.indices((2, 6, 5)).reshape(3, -1)
+    table = pd.DataFrame({"Dish": dish, "Cell": cell, "frame": frame, "y": cell})
+    tracks = read_tracks(table.assign(x=frame * (2 * dish - 1)), {"track": ["Dish", "Cell"]})
+    assert not np.any(lengths(tracks.remove_drift()))

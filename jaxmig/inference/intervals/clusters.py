@@ -57,7 +57,7 @@ class Clusters(NamedTuple):
         return counts
 
 
-def _founders(tracks: Tracks) -> np.ndarray:
+def founders(tracks: Tracks) -> np.ndarray:
     """A number (track,) that a track shares with its mother and sisters."""
     table, n = tracks.to_frame(), tracks.n_tracks
     founder = np.arange(n)
@@ -80,15 +80,13 @@ def _labelled(tracks: Tracks, unit: str) -> Clusters:
     if unit == "cell":
         return Clusters.of(unit, track)
     if unit == "lineage":
-        return Clusters.of(unit, _founders(tracks)[track])
+        return Clusters.of(unit, founders(tracks)[track])
     if unit == "stretch":
         return Clusters.of(unit, np.arange(len(track)) * _STRETCHES // len(track))
     try:
-        labels = tracks.per_track(unit)
+        labels = tracks.labels(unit)
     except InputError as error:
         raise InputError(f"unit must be cell, lineage, stretch or a column: {error}") from None
-    if labels.hasnans:
-        raise InputError(f"track {labels.index[labels.isna()][0]} has no {unit}")
     return Clusters.of(unit, pd.factorize(labels)[0][track])
 
 

@@ -25,7 +25,7 @@ from jaxmig.inference.intervals.local import Local, cluster_warnings, local_view
 from jaxmig.inference.intervals.matching import distances
 from jaxmig.inference.intervals.scales import DWELL_TIME, WEIGHT, chosen, varies
 from jaxmig.inference.intervals.table import interval_table, unit_text, with_units
-from jaxmig.inference.mle import Fit, fit
+from jaxmig.inference.mle import Fit, check_options, fit
 from jaxmig.inference.sandwich import Errors, scaled_limits
 from jaxmig.inference.space import Space
 from jaxmig.shown import Shown
@@ -199,6 +199,7 @@ def compare(
     --------
     >>> jm.compare({"control": a, "knockdown": b}, n_states=2).table
     """
+    check_options(options)
     named, level = split(conditions, by), check_level(level)
     if reference is not None:
         check_choice("reference", str(reference), named)

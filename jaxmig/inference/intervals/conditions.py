@@ -26,9 +26,7 @@ _NOTABLE = 2.0  # a gain in log-likelihood
 def split(conditions: Any, by: str) -> dict[str, Tracks]:
     """Named tracks in the same units, from a mapping or from the column `by` of one `Tracks`."""
     if isinstance(conditions, Tracks):
-        labels = conditions.per_track(by)
-        if labels.hasnans:
-            raise InputError(f"track {labels.index[labels.isna()][0]} has no {by}")
+        labels = conditions.labels(by)
         first_seen = labels.unique()
         conditions = {name: conditions.select(labels.index[labels == name]) for name in first_seen}
     if not isinstance(conditions, Mapping):

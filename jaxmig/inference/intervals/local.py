@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from jaxmig.batch import bucket, run_batch
+from jaxmig.batch import run_batch
 from jaxmig.errors import check_level
 from jaxmig.inference.curvature import Curvature, curvature
 from jaxmig.inference.intervals.clusters import Clusters, find_clusters
@@ -14,7 +14,7 @@ from jaxmig.inference.intervals.table import interval_table
 from jaxmig.inference.mle import Fit
 from jaxmig.inference.sandwich import Errors, covariance, leverages, scaled_limits, standard_errors
 from jaxmig.inference.space import Space
-from jaxmig.walk.lanes import Lanes
+from jaxmig.walk.lanes import Lanes, track_slots
 
 
 class Local(NamedTuple):
@@ -26,11 +26,6 @@ class Local(NamedTuple):
     errors: Errors
 
 
-def padded_count(n: int) -> int:
-    """The number of clusters that kernels are compiled for."""
-    return bucket(max(n, 64))
-
-
 def _curvature(space: Space, n_clusters: int, z: Any, lanes: Lanes) -> Curvature:
     return curvature(space, z, lanes, n_clusters)
 
@@ -39,7 +34,7 @@ def local_view(fit: Fit, clusters: Clusters) -> Local:
     """Differentiate the likelihood at `fit`."""
     (_, space, _, box, size, _), z = fit.problem, fit.coordinates
     lanes, steps = clusters.lanes(fit.tracks, fit.observation), clusters.steps
-    static = space, padded_count(clusters.n)
+    static = space, track_slots(clusters.n)
     information, scores = run_batch(_curvature, z[None], lanes, static=static, item_size=size)
     found = Curvature(information[0], scores[0, : clusters.n])
     if space.n_states == 1:

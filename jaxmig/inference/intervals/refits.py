@@ -5,12 +5,12 @@ import numpy as np
 from jaxmig.errors import InputError
 from jaxmig.inference.histogram import Histogram, HistogramFit, binned_density, kept_components
 from jaxmig.inference.intervals.clusters import Clusters
-from jaxmig.inference.intervals.local import Local, padded_count
+from jaxmig.inference.intervals.local import Local
 from jaxmig.inference.mle import Fit
 from jaxmig.inference.refine import Refined
 from jaxmig.inference.sandwich import covariance
 from jaxmig.inference.search import refine_starts
-from jaxmig.walk.lanes import Lanes, fold, unfold
+from jaxmig.walk.lanes import Lanes, fold, track_slots, unfold
 
 # A log-likelihood this far under its maximum is about a hundredth of a standard error away.
 LIKELIHOOD_TOLERANCE = 1e-4
@@ -42,7 +42,7 @@ def reweighted_likelihood(
         progress,
         tolerance=LIKELIHOOD_TOLERANCE / n_steps,
         vary=Lanes.weighted,
-        variations=np.pad(counts, ((0, 0), (0, padded_count(n) - n))),
+        variations=np.pad(counts, ((0, 0), (0, track_slots(n) - n))),
     )
 
 

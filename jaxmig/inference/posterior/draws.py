@@ -76,9 +76,13 @@ def dataset(
 
 
 def posterior_groups(
-    positions: np.ndarray, target: Target, fit: Fit, by_track: bool
+    positions: np.ndarray, target: Target, fit: Fit, by_track: bool, relabel: bool
 ) -> dict[str, xr.Dataset]:
-    """The group posterior and, `by_track`, log_likelihood, from `positions` (chain, draw, size)."""
+    """The group posterior and, `by_track`, log_likelihood, from `positions` (chain, draw, size).
+
+    Without `relabel` the states keep the sampler's numbers. The share of draws in which those are
+    not the fit's is the attribute "swapped".
+    """
     shape = positions.shape[:2]
     found = run_batch(
         _at,
@@ -90,7 +94,9 @@ def posterior_groups(
         cpu_chunk=50,
     )
     order = matched(found["scaled"], scaled(target.data.space, fit.coordinates))
-    groups = {"posterior": labelled(found, order, shape, fit)}
+    own = np.broadcast_to(np.arange(fit.model.n_states), order.shape)
+    groups = {"posterior": labelled(found, order if relabel else own, shape, fit)}
+    groups["posterior"].attrs["swapped"] = 0.0 if relabel else (order != own).any(1).mean()
     if by_track:
         has_steps = np.flatnonzero(target.data.n_steps)
         terms = {"tracks": (("track",), found["tracks"][:, has_steps])}

@@ -10,12 +10,11 @@ import numpyro
 from jax import Array
 from numpyro import distributions as dist
 
-from jaxmig.batch import bucket
 from jaxmig.inference.mle import Fit, check_fit
 from jaxmig.inference.posterior.priors import Priors
 from jaxmig.inference.space import Space
 from jaxmig.walk import likelihood
-from jaxmig.walk.lanes import EMPTY, LENGTH_ONLY, Lanes
+from jaxmig.walk.lanes import EMPTY, LENGTH_ONLY, Lanes, track_slots
 from jaxmig.walk.model import Walk
 
 
@@ -42,7 +41,7 @@ class TrackData:
     @classmethod
     def of(cls, fit: Fit) -> "TrackData":
         """The data, step law, heading and switching rule of `fit`."""
-        lanes, n = check_fit(fit).problem.data, bucket(max(fit.tracks.n_tracks, 32))
+        lanes, n = check_fit(fit).problem.data, track_slots(fit.tracks.n_tracks)
         counts = (
             np.bincount(lanes.track[counted], minlength=n).astype(float)
             for counted in (lanes.kind != EMPTY, lanes.kind >= LENGTH_ONLY)

@@ -5,6 +5,8 @@ import numpy as np
 
 from jaxmig.batch import run_batch
 from jaxmig.inference.curvature import Curvature, curvature
+from jaxmig.inference.intervals.matching import matched, reordered
+from jaxmig.inference.intervals.scales import scaled
 from jaxmig.inference.mle import Fit, moving_lengths
 from jaxmig.inference.sandwich import covariance
 from jaxmig.inference.search import refine_starts, repeated
@@ -33,6 +35,10 @@ def find_modes(fit: Fit, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarr
     distinct = (np.diff(behind, prepend=0) > _SAME) | ~repeated(space, found.position[order])
     kept = distinct & (behind < _RIVAL)
     z = found.position[order[kept]]
+    # Priors are given for the fit's states, so each mode must have its states in that order.
+    orders = matched(scaled(space, z), scaled(space, fit.coordinates))
+    z = np.array([reordered(space, *pair) for pair in zip(z, orders, strict=True)])
+    z = z.clip(*problem.box)
     information, scores = run_batch(_curvature, z, lanes, static=(space,), item_size=problem.size)
     information = np.nan_to_num(information) + _PRIOR_INFORMATION * np.eye(space.size)
     spread = covariance(z, information, scores[:, 0], problem.box, _PRIOR_INFORMATION)

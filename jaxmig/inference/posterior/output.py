@@ -47,7 +47,10 @@ def read_posterior(path: StrPath) -> Any:
         attrs = dict(groups["posterior"].attrs)
         newer = attrs["format"] != FORMAT or attrs["version"] > FORMAT_VERSION
     except (OSError, LookupError, ValueError, TypeError, RuntimeError) as error:
-        raise InputError(f"{path} is not a jaxmig posterior, or is damaged: {error}") from None
+        raise InputError(
+            f"{path} is not a jaxmig posterior, or is damaged ({error}); "
+            "a sweep's result.nc opens with xarray.load_dataset"
+        ) from None
     if newer:
         raise InputError(f"{path} was saved by a newer jaxmig; upgrade jaxmig")
     found = to_arviz(groups)
@@ -89,6 +92,11 @@ def diagnose(posterior: xr.Dataset, stats: xr.Dataset, modes: np.ndarray) -> dic
                 else "The chains do not mix, so their shares are not the modes' probabilities; "
                 "read the chains one by one, or fit fewer states."
             )
+        )
+    if (swapped := posterior.attrs["swapped"]) > 0.01:
+        advice.append(
+            f"In {swapped:.0%} of the draws the priors have put the states in another order than "
+            "the fit's; give each state's prior in the fit's order, slowest first."
         )
     if divergences:
         advice.append(

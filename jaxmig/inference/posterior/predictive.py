@@ -61,14 +61,14 @@ def _simulated(fit: Fit, draws: xr.Dataset, n: int, rng: np.random.Generator) ->
 
 
 def predictive_groups(
-    fit: Fit, target: Target, posterior: xr.Dataset, n: int, rng: np.random.Generator
+    fit: Fit, target: Target, posterior: xr.Dataset, n: int, rng: np.random.Generator, relabel: bool
 ) -> dict[str, xr.Dataset]:
     """`n` draws of the prior, a data set from each and from `n` of the posterior, and the data."""
     seeds, interval = rng.integers(2**32, size=(n, 2), dtype=np.uint32), fit.tracks.frame_interval
     found = run_batch(
         _prior_draw, seeds, target, np.float64(interval), item_size=target.data.n_tracks
     )
-    prior = labelled(found, np.argsort(found["speed"]), (1, n), fit)
+    prior = labelled(found, np.argsort(found["speed"] * relabel, kind="stable"), (1, n), fit)
     x, y = fit.tracks.point_arrays()[2:]
     return {
         "prior": prior,

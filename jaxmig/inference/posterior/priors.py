@@ -12,6 +12,7 @@ from numpyro import distributions as dist
 
 from jaxmig.errors import InputError
 from jaxmig.inference.mle import Fit, check_fit
+from jaxmig.walk.model import Walk
 from jaxmig.walk.parameters import Parameter
 
 Priors = dict[str, dist.Distribution]
@@ -103,6 +104,20 @@ def _shares(name: str, given: Any, shape: tuple[int, ...]) -> dist.Distribution:
     return given.expand(shape[:-1]).to_event()
 
 
+def tells_states_apart(priors: Priors, walk: Walk) -> bool:
+    """Whether the priors change when the states of `walk` trade places."""
+
+    def density(order: np.ndarray) -> float:
+        moved = walk.reordered(order)
+        names = set(priors) - {"cell_sd"}
+        return sum(float(priors[name].log_prob(getattr(moved, name))) for name in names)
+
+    own = np.arange(walk.n_states)
+    with jax.enable_x64():
+        first, *others = map(density, [own, np.roll(own, 1), np.r_[own[1::-1], own[2:]]])
+    return not np.allclose(others, first, rtol=0, atol=1e-6)
+
+
 def make_priors(fit: Fit, priors: Mapping[str, Any] | None = None, pooling: bool = False) -> Priors:
     """The priors of `sample` and `walk_model`: weakly informative ones, or those that you give.
 
@@ -121,10 +136,15 @@ def make_priors(fit: Fit, priors: Mapping[str, Any] | None = None, pooling: bool
     >>> jm.make_priors(fit, {"sigma_theta": numpyro.distributions.Uniform(0.2, 3)})
     """
     space, scale = check_fit(fit).problem.space, fit.observation.scale
+    if not isinstance(priors, Mapping | None):
+        raise InputError('priors must map names to distributions, such as {"mu_r": LogNormal()}')
     n, given = space.n_states, dict(priors or {})
     for name, prior in given.items():
         if not isinstance(prior, dist.Distribution) or prior.is_discrete:
-            raise InputError(f"the prior of {name} must be a continuous NumPyro distribution")
+            raise InputError(
+                f"the prior of {name} must be one continuous NumPyro distribution; "
+                "to give each state its own, give that distribution arrays"
+            )
     lower, upper = (space.walk(bound).rescaled(scale).values for bound in fit.problem.box)
     made: Priors = {
         p.name: _bounded(

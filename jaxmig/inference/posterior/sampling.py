@@ -15,7 +15,7 @@ from jaxmig.inference.posterior.modes import find_modes
 from jaxmig.inference.posterior.nuts import run_chains
 from jaxmig.inference.posterior.output import diagnose, to_arviz
 from jaxmig.inference.posterior.predictive import predictive_groups
-from jaxmig.inference.posterior.priors import make_priors
+from jaxmig.inference.posterior.priors import make_priors, tells_states_apart
 from jaxmig.inference.posterior.target import log_density, prepare
 
 _MOST_VALUES = 10**8  # in any one array of draws
@@ -46,7 +46,8 @@ def sample(
     """Draw from the posterior of the model of `fit`, with the states summed out.
 
     Chains start around the fit, and around any other optimum that is nearly as good. In every
-    draw, state k is the one that is closest to the fit's state k.
+    draw, state k is the one that is closest to the fit's state k, unless the priors differ between
+    states: then it is the one with the kth prior.
 
     Parameters
     ----------
@@ -94,7 +95,8 @@ def sample(
     _check_room("the draws", total * (data.space.size + pooling * data.n_tracks), "lower draws")
     _check_room("the predictive tracks", predictive * fit.tracks.n_steps, "lower predictive")
     with jax.enable_x64():
-        priors = make_priors(fit, priors, pooling)
+        given, priors = priors, make_priors(fit, priors, pooling)
+    relabel = not (given and tells_states_apart(priors, fit.model))
 
     rng = np.random.default_rng(seed)
     optima, covariances, modes = find_modes(fit, rng)
@@ -112,7 +114,8 @@ def sample(
     if not np.isfinite(found.lp).all() or (found.lp < -1e299).any():
         raise InputError("the priors rule out the fitted parameters, so no chain could start")
 
-    groups = posterior_groups(found.position, target, fit, total * data.n_tracks <= _MOST_VALUES)
+    by_track = total * data.n_tracks <= _MOST_VALUES
+    groups = posterior_groups(found.position, target, fit, by_track, relabel)
     stats = {
         name: ((), part.ravel()) for name, part in found._asdict().items() if name != "position"
     }
@@ -121,7 +124,7 @@ def sample(
     groups["posterior"].attrs |= {"seed": seed, "warmup": warmup, "modes": modes}
     posterior = groups["posterior"]
     if predictive:
-        groups |= predictive_groups(fit, target, posterior, predictive, rng)
+        groups |= predictive_groups(fit, target, posterior, predictive, rng, relabel)
     posterior.attrs |= diagnose(posterior, groups["sample_stats"], modes)
     if posterior.attrs["warnings"]:
         warnings.warn(posterior.attrs["warnings"], SamplingWarning, stacklevel=2)

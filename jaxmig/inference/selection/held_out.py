@@ -7,14 +7,13 @@ import jax
 import numpy as np
 import pandas as pd
 
-from jaxmig.batch import bucket
 from jaxmig.errors import InputError
 from jaxmig.inference.mle import Fit, abridged, by_track, moving_lengths, unit_correction
 from jaxmig.inference.refine import Refined
 from jaxmig.inference.search import Problem, refine_starts
 from jaxmig.inference.selection.folds import Folds
 from jaxmig.tracks import Tracks
-from jaxmig.walk.lanes import Lanes, pack
+from jaxmig.walk.lanes import Lanes, pack, track_slots
 
 TIE = 1.0
 """Held-out totals this close are equal. Two fits of one walk differ by next to nothing, and
@@ -59,7 +58,7 @@ def held_out_scores(fit: Fit, folds: Folds, seed: int) -> np.ndarray:
     """The log-likelihood (unit,) of each unit, with `fit`'s model fitted to the other folds."""
     lanes = folds.relabel(*pack(fit.tracks, fit.observation))
     problem, n = fit.problem._replace(data=lanes), len(folds.fold)
-    padded = bucket(max(n, 64))
+    padded = track_slots(n)
     training = np.zeros((folds.n_folds, padded))
     training[:, :n] = folds.fold != np.arange(folds.n_folds)[:, None]
     optima = _fit_folds(problem, fit.coordinates, training, np.random.default_rng([seed, 1]))

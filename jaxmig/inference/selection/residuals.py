@@ -17,7 +17,7 @@ from jaxmig.inference.selection.uniformity import check_table
 from jaxmig.shown import Shown
 from jaxmig.tracks.steps import StepArrays, follows
 from jaxmig.walk.lanes import LENGTH_AND_TURN, ZERO, Lanes, fold, pack, unfold
-from jaxmig.walk.likelihood import _OUTLIER_SCALE, predicted
+from jaxmig.walk.likelihood import outlier_cdf, outlier_pdf, predicted
 from jaxmig.walk.model import Walk
 from jaxmig.walk.observation import Observation
 
@@ -168,15 +168,14 @@ def residuals(fit: Estimate, *, max_frames: int | None = 20_000, seed: int = 0) 
     ahead, logs, rate = unfold(ahead)[slot], unfold(logs)[slot], observation.outlier_rate
 
     regular = [(unfold(part)[slot] * ahead.sum(2)).sum(1) for part in np.split(cdf, 2)]
-    outlying = 2 / math.pi * np.arctan(limits / _OUTLIER_SCALE)
-    low, high = (1 - rate) * np.array(regular) + rate * outlying
+    low, high = (1 - rate) * np.array(regular) + rate * outlier_cdf(limits)
     low[kind == ZERO] = 0
     of_length = low + rng.random(len(low)) * (high - low)
 
     # Without the outlier law a jump would underflow, so the likeliest state is factored out.
     offset = 0 if rate else logs.max((1, 2), keepdims=True)
     joint = (1 - rate) * ahead[..., None] * np.exp(logs - offset)[:, :, None]
-    mislinked = rate * 2 / (math.pi * _OUTLIER_SCALE) / (1 + (length / _OUTLIER_SCALE) ** 2)
+    mislinked = rate * outlier_pdf(length)
     turn = _turns(steps, observation.spacing, kind == LENGTH_AND_TURN, rng)
     of_turn = _turn_residuals(turn, joint, mislinked, turn_density, walk.heading == "polarity")
 

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from jax import Array
 
-from jaxmig.batch import bucket, entry_jit
+from jaxmig.batch import entry_jit
 from jaxmig.errors import InputError, check_seed
 from jaxmig.inference.estimate import Estimate, check_estimate
 from jaxmig.inference.mle import Fit, check_fit
@@ -22,7 +22,7 @@ from jaxmig.inference.selection.models import (
     refit,
 )
 from jaxmig.shown import Shown
-from jaxmig.walk.lanes import Lanes, pack
+from jaxmig.walk.lanes import Lanes, pack, track_slots
 from jaxmig.walk.likelihood import track_log_likelihood
 from jaxmig.walk.model import Walk
 
@@ -68,7 +68,7 @@ def occupancy(fit: Estimate) -> pd.DataFrame:
     if model.n_states > 1 and model.switching != "never":
         scaled, lanes = model.rescaled(1 / fit.observation.scale), pack(tracks, fit.observation)[0]
         with jax.enable_x64():
-            switches = np.asarray(_expected_switches(scaled, lanes, bucket(max(n, 64))))[:n]
+            switches = np.asarray(_expected_switches(scaled, lanes, track_slots(n)))[:n]
     shares = {f"occupancy_{k + 1}": row / np.maximum(steps, 1) for k, row in enumerate(time)}
     columns = {"steps": steps, "state": time.argmax(0) + 1} | shares | {"switches": switches}
     return pd.DataFrame(columns, tracks.ids.rename("track"))[steps > 0]

@@ -7,6 +7,7 @@ from numpyro.infer.util import log_density as site_density
 from scipy import stats
 
 import jaxmig as jm
+from jaxmig.inference.posterior.modes import find_modes
 from jaxmig.inference.posterior.nuts import Metric, run_chains
 from jaxmig.inference.posterior.target import locate, prepare
 
@@ -166,3 +167,17 @@ def test_nuts_draws_a_known_law_from_a_poor_metric():
 def test_bad_settings_are_named(fit, options, message):
     with pytest.raises(jm.InputError, match=message):
         jm.sample(fit, **options)
+
+
+def test_every_mode_has_the_states_in_the_fits_order(fit):
+    for seed in range(4):
+        best = find_modes(fit, np.random.default_rng(seed))[0][0]
+        np.testing.assert_allclose(best, fit.coordinates, atol=1e-3)
+
+
+@pytest.mark.filterwarnings("ignore::jaxmig.SamplingWarning")
+def test_each_state_keeps_its_own_prior(fit):
+    prior = dist.LogNormal(np.log([5.0, 1.0]), np.full(2, 0.002))
+    posterior = jm.sample(fit, priors={"mu_r": prior}, **SHORT).posterior
+    np.testing.assert_allclose(posterior["mu_r"].mean(["chain", "draw"]), [5, 1], rtol=0.05)
+    assert "another order" in posterior.attrs["warnings"]

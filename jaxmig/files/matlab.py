@@ -1,18 +1,26 @@
-"""Find a window × frame array in a MATLAB file."""
+"""The numeric arrays in a MATLAB file."""
 
+import io
+import math
+import pickle
+import subprocess
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 
 import h5py
 import numpy as np
-from scipy.io import loadmat
+from scipy.io import whosmat
 
-from jaxmig.errors import InputError
-from jaxmig.files.source import check_size
+from jaxmig.files.saved import StrPath
+from jaxmig.files.source import check_size, read_bytes
 from jaxmig.files.workbook import library_errors
 
-# What the Danuser lab's windowing package saves: velocities, and intensities by layer.
-_KNOWN = ("protSamples.avgNormal", "samples.avg")
+# One damaged byte can crash SciPy's reader, so it runs in its own process and not in a notebook's.
+_LOAD = """
+import io, pickle, sys, scipy.io
+pickle.dump(scipy.io.loadmat(io.BytesIO(sys.stdin.buffer.read())), sys.stdout.buffer)
+"""
 
 
 def _walk(name: str, value: object) -> Iterator[tuple[str, np.ndarray]]:
@@ -33,18 +41,17 @@ def _walk(name: str, value: object) -> Iterator[tuple[str, np.ndarray]]:
             yield name, value
 
 
-def read_mat_array(path: Path, variable: str | None) -> np.ndarray:
-    """Return `variable`, or else the windowing package's array, or else the file's only one."""
+def read_arrays(path: StrPath) -> dict[str, np.ndarray]:
+    """Every matrix and 3D array, by a name such as ``samples.avg``."""
     with library_errors(path, "a MATLAB file"):
-        if h5py.is_hdf5(path):
-            with h5py.File(path) as file:
-                arrays = dict(_walk("", file))
-        else:
-            arrays = dict(pair for item in loadmat(path).items() for pair in _walk(*item))
-    names = [variable] if variable else [name for name in _KNOWN if name in arrays] or list(arrays)
-    if len(names) != 1 or names[0] not in arrays:
-        raise InputError(
-            f"{path} holds {', '.join(arrays) or 'no numeric array'}; "
-            f"name the one to read as {path.name}:VARIABLE"
+        if h5py.is_hdf5(Path(path).expanduser()):
+            with h5py.File(Path(path).expanduser()) as file:
+                return dict(_walk("", file))
+        data = read_bytes(path)
+        check_size(path, sum(8 * math.prod(shape) for _, shape, _ in whosmat(io.BytesIO(data))))
+        loaded = subprocess.run(
+            [sys.executable, "-P", "-c", _LOAD], input=data, capture_output=True
         )
-    return arrays[names[0]]
+        if loaded.returncode:
+            raise ValueError("SciPy cannot read its arrays")
+        return dict(pair for item in pickle.loads(loaded.stdout).items() for pair in _walk(*item))
