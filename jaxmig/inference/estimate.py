@@ -28,8 +28,9 @@ def check_states(n_states: Any, n_usable: int) -> int:
     n_states = check_count("n_states", n_states, 1, MOST_STATES)
     if n_usable < _STEPS_PER_STATE * n_states:
         raise InputError(
-            f"too few steps for {n_states} state{'s' * (n_states > 1)}: only {n_usable} with both a "
-            f"length and a turn, and each state needs {_STEPS_PER_STATE}; add tracks or fit fewer states"
+            f"too few steps for {n_states} state{'s' * (n_states > 1)}: only {n_usable} with both "
+            f"a length and a turn, and each state needs {_STEPS_PER_STATE}; "
+            "add tracks or fit fewer states"
         )
     return n_states
 

@@ -108,4 +108,4 @@ def test_ordered_state_names_keep_their_order():
 def test_daughters_whose_ids_are_one_number_stay_apart(tmp_path):
     rows = [f"{name},{t},{t % 2},{t}" for name in ("1.1", "1.10") for t in range(6)]
     (tmp_path / "t.csv").write_text("\n".join(["track,frame,state,foci", *rows]))
-    assert join_signal(tmp_path / "t.csv", "foci", None, None)[0]["track"].nunique() == 2
+    assert jm.state_association(tmp_path / "t.csv").data["track"].nunique() == 2
