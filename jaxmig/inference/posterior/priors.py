@@ -107,12 +107,16 @@ def _shares(name: str, given: Any, shape: tuple[int, ...]) -> dist.Distribution:
 def tells_states_apart(priors: Priors, walk: Walk) -> bool:
     """Whether the priors change when the states of `walk` trade places."""
 
+    own = np.arange(walk.n_states)
+    # Off zero, where a density may vanish, and apart, since two states may sit on one bound.
+    values = {name: (v + 1e-3 * v.max() + 1e-9) / 1.01**own for name, v in walk.values.items()}
+    probe = Walk.tree_unflatten(walk.tree_flatten()[1], (values, walk.weight, walk.transition))
+
     def density(order: np.ndarray) -> float:
-        moved = walk.reordered(order)
+        moved = probe.reordered(order)
         names = set(priors) - {"cell_sd"}
         return sum(float(priors[name].log_prob(getattr(moved, name))) for name in names)
 
-    own = np.arange(walk.n_states)
     with jax.enable_x64():
         first, *others = map(density, [own, np.roll(own, 1), np.r_[own[1::-1], own[2:]]])
     return not np.allclose(others, first, rtol=0, atol=1e-6)
