@@ -56,7 +56,9 @@ def likelihood_case(n_tracks, n_steps):
     for name, theirs in (baselines | {"Dynamax's filter": dynamax_loss()}).items():
         if theirs is not None:
             assert abs(theirs(plain_z, data)[0] - ours(space, z, lanes)[0]) < 1e-3
-            their_time = seconds(lambda run=theirs: jax.block_until_ready(run(plain_z, data)))
+            their_time = seconds(
+                lambda run=theirs: jax.block_until_ready(run(plain_z, data)), 3, False
+            )
             report(
                 f"Log-likelihood and gradient, {n_tracks:,} × {n_steps:,} steps",
                 time,

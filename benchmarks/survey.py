@@ -28,7 +28,7 @@ WALK = jm.Walk(
     sigma_theta=[1.7, 0.65],
     transition=[[0.93, 0.07], [0.15, 0.85]],
 )
-SIZES = 6, 30, 300  # cells of 90 steps, windows of 150 frames, or images
+SIZES = 6, 20, 200  # cells of 90 steps, windows of 150 frames, or images
 INPUTS = ["mdia1", "actin"]
 COMPILED = []
 
@@ -207,7 +207,6 @@ def commands():
         "describe a.csv",
         "fit a.csv --no-report",
         "fit a.csv",
-        "fit a.csv --by well",
         "compare a.csv b.csv",
         "select a.csv --max-states 3 --no-models",
         "sample a.csv",
@@ -215,14 +214,11 @@ def commands():
         "foci movie.tif",
         "associate a.csv",
         "forecast fit edge.csv --inputs mdia1 actin",
-        "forecast evaluate model.json edge.csv",
-        "forecast predict model.json edge.csv",
     ]
     with tempfile.TemporaryDirectory() as folder:
         sizes = [Inputs(n, folder) for n in SIZES]
         for inputs in sizes:
             inputs.fit.save(inputs.folder / "fit.json")
-            inputs.arx.save(inputs.folder / "model.json")
             tifffile.imwrite(inputs.folder / "movie.tif", inputs.movie, photometric="minisblack")
             axes = "".join(f"{name} = {axis.tolist()}\n" for name, axis in inputs.grid.items())
             spec = (
