@@ -1,19 +1,23 @@
 """Speed of the likelihood and of `fit`, beside the plain JAX baseline.
 
-python benchmarks/engine.py [likelihood] [fit] [cli]
+python benchmarks/engine.py [likelihood] [fit] [refiner] [cli]
 """
 
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import jax
 import numpy as np
+import optax
 import pandas as pd
 import plain_jax
 from timing import data_folder, process_seconds, report, run_parts, seconds
 
 import jaxmig as jm
-from jaxmig.inference.mle import mean_loss
+from jaxmig.batch import cores, entry_jit
+from jaxmig.inference.mle import mean_loss, moving_lengths
+from jaxmig.inference.search import refine_starts
 from jaxmig.inference.space import Space
 from jaxmig.walk.lanes import pack
 from jaxmig.walk.observation import observe
@@ -86,6 +90,54 @@ def fit():
         report(work, time, f"L-BFGS-B from 16 starts ({theirs:.1f})", their_time, 5)
 
 
+@entry_jit
+def optax_refine(start, box, lanes):
+    """Optax's L-BFGS on the same likelihood. It has no bounds, so the loss clips to them."""
+    solver, space = optax.lbfgs(), Space.of(WALK)
+
+    def loss(z):
+        return mean_loss(space, jax.numpy.clip(z, *box), lanes)
+
+    def step(carry):
+        z, state = carry
+        value, grad = optax.value_and_grad_from_state(loss)(z, state=state)
+        move, state = solver.update(grad, state, z, value=value, grad=grad, value_fn=loss)
+        return z + move, state
+
+    def unfinished(carry):
+        count, grad = (optax.tree.get(carry[1], name) for name in ("count", "grad"))
+        return (count == 0) | ((count < 300) & (optax.tree.norm(grad) > 1e-5))
+
+    return optax.tree.get(
+        jax.lax.while_loop(unfinished, step, (start, solver.init(start)))[1], "value"
+    )
+
+
+def refiner():
+    problem = jm.fit(jm.read_tracks(data_folder() / "paper/mef_control.csv")).problem
+    starts = problem.space.random_starts(np.random.default_rng(0), moving_lengths(problem.data), 32)
+    starts = starts.clip(*problem.box)
+
+    def one(start):
+        with jax.enable_x64():
+            return float(optax_refine(start, problem.box, problem.data))
+
+    def ours():
+        return refine_starts(problem, starts).value.min()
+
+    def theirs():
+        with ThreadPoolExecutor(cores()) as pool:
+            return min(one(starts[0]), *pool.map(one, starts[1:]))
+
+    jax.clear_caches()
+    for run in ("compiling included", "warm"):
+        time, their_time = (seconds(work, 1, False) for work in (ours, theirs))
+        report(
+            f"The refiner, 32 starts on MEF control, {run}", time, "`optax.lbfgs`", their_time, 1
+        )
+    assert ours() <= theirs() + 1e-8
+
+
 def cli():
     path = data_folder() / "paper/HeLa_control_um.csv"
     resolution = observe(jm.read_tracks(path)).resolution
@@ -106,4 +158,4 @@ def cli():
 
 
 if __name__ == "__main__":
-    run_parts(likelihood, fit, cli)
+    run_parts(likelihood, fit, refiner, cli)

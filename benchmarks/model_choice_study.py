@@ -43,10 +43,8 @@ def row(*cells):
 def choices(selection):
     table = selection.table
     best = table["held_out"].idxmax()
-    unpaired = (selection.scores[best] / 70).sem()
     return {
         "select_states": selection.n_states,
-        "unpaired error": (table["difference"] >= -unpaired).idxmax(),
         "best score": best,
         "AIC": table["aic"].idxmin(),
         "BIC": table["bic"].idxmin(),

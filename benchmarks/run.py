@@ -18,7 +18,7 @@ HERE = Path(__file__).parent
 KEPT, PAGE = HERE.parent / "build" / "benchmarks", HERE.parent / "docs" / "benchmarks.md"
 BESIDE_BASELINES = {
     "likelihood": "engine.py likelihood",
-    "fit": "engine.py fit",
+    "fit": "engine.py fit refiner",
     "cli": "engine.py cli",
     "densities": "densities.py",
     "uncertainty": "uncertainty.py",
