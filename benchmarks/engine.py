@@ -54,7 +54,7 @@ def likelihood_case(n_tracks, n_steps):
     plain_z = np.r_[walk.mu_r, np.log(walk.sigma_r), np.log(walk.sigma_theta), z[6:]]
     lanes = jax.device_put(pack(tracks, observation)[0])
     data = jax.device_put(plain_jax.padded(tracks.to_frame(), observation.resolution))
-    ours = jax.jit(jax.value_and_grad(mean_loss, 1), static_argnums=0)
+    ours = entry_jit(jax.value_and_grad(mean_loss, 1), static_argnums=0)
     time = seconds(lambda: jax.block_until_ready(ours(space, z, lanes)), 10)
     baselines = {"autodiff through `scan`": lambda z, data: plain_jax.loss_and_gradient(z, data, 2)}
     for name, theirs in (baselines | {"Dynamax's filter": dynamax_loss()}).items():

@@ -143,7 +143,10 @@ class Walk:
 
     def slowest_first(self) -> "Walk":
         """The same walk of NumPy arrays with its states in order of mean step length."""
-        return self.reordered(np.argsort(self.summary()["speed"].to_numpy(), kind="stable"))
+        walk = self.reordered(np.argsort(self.summary()["speed"].to_numpy(), kind="stable"))
+        if walk.switching == "markov":  # in this order, so that a saved walk loads to the last bit
+            walk.weight = stationary(walk.transition)
+        return walk
 
     def rescaled(self, factor: Any) -> "Walk":
         """The same walk with every length multiplied by `factor`."""
