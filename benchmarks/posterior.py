@@ -6,6 +6,7 @@ python benchmarks/posterior.py [speed] [memory]
 import subprocess
 import sys
 import time
+import warnings
 
 import arviz
 import jax
@@ -75,6 +76,7 @@ def speed():
 def memory():
     model = jm.fit(jm.read_tracks(data_folder() / FILE)).model
     peaks = []
+    warnings.simplefilter("ignore", jm.SamplingWarning)  # these chains are short
     for seed in range(12):
         jm.sample(jm.fit(jm.simulate(model, seed=seed)), draws=250)
         peaks.append(peak_megabytes())
