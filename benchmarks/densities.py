@@ -7,6 +7,7 @@ import math
 
 import numba
 import numpy as np
+from limit import exponentials_per_second
 from scipy import integrate
 from timing import data_folder, report, run_parts, seconds
 
@@ -82,6 +83,8 @@ def density():
         report(work, time, "parallel Numba", seconds(lambda v=values: numba_pdf(x, *v, *rule)), 2)
         some = seconds(lambda v=values: [quad_pdf(at, *v) for at in x[:2000].tolist()], 1)
         report(work, time, "SciPy `quad`, from 2,000 points", some * 50, 200)
+    least = 2 * 64 * 3 * len(x) / exponentials_per_second()  # rays, nodes, and three at each
+    print(f"The exponentials of `parallel_pdf` at 10⁵ points alone take {least:.2g} s")
 
 
 def numpy_sse(p, points, histogram, zero, rule):

@@ -6,19 +6,15 @@ python benchmarks/sweeps.py [likelihood] [groups] [recovery] [cluster] [memory]
 import math
 import subprocess
 import sys
-from concurrent.futures import ThreadPoolExecutor
-from functools import partial
 
-import jax
-import jax.numpy as jnp
 import numba
 import numpy as np
 import pandas as pd
 import plain_jax
+from limit import exponentials_per_second
 from timing import peak_megabytes, report, run_parts, seconds
 
 import jaxmig as jm
-from jaxmig.batch import cores
 from jaxmig.walk.observation import observe
 
 WALK = jm.Walk(
@@ -72,23 +68,6 @@ def numba_sweep(sets, length, angle, cosine, turned, jump):
                 first = first * (1 - p[6]) + (1 - first) * p[7]
         found[i] = total
     return found
-
-
-@partial(jax.jit, compiler_options={"xla_cpu_prefer_vector_width": 512})
-def _exponentials(x):
-    return jax.lax.fori_loop(0, 500, lambda _, y: sum(jnp.exp(-k * y) for k in (1, 2, 3, 4)), x)
-
-
-def exponentials_per_second():
-    """Of float64 in XLA, on all cores, with the operands in the cache."""
-    x = np.random.default_rng(0).random((64, 2048))
-
-    def one(row):
-        with jax.enable_x64():
-            return np.asarray(_exponentials(row))
-
-    with ThreadPoolExecutor(cores()) as pool:
-        return 2000 * x.size / seconds(lambda: list(pool.map(one, x)))
 
 
 def random_sets(n):

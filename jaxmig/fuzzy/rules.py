@@ -112,7 +112,11 @@ def activation(rules: Rules, x: jax.Array) -> jax.Array:
 def blend(rules: Rules, x: jax.Array) -> jax.Array:
     """The prediction Σ αⱼ θⱼᵀ[x, 1] (n,) for regressors `x` (D, n)."""
     firing = _relative_firing(rules, x)
-    consequents = dot(rules.coefficients[:, :-1], x) + rules.coefficients[:, -1:]
+    if len(firing) <= _FEW_RULES:  # then these fuse too
+        slopes = rules.coefficients[..., None]
+        consequents = sum(slopes[:, d] * x[d] for d in range(len(x))) + slopes[:, -1]
+    else:
+        consequents = dot(rules.coefficients[:, :-1], x) + rules.coefficients[:, -1:]
     total = partial(_over_rules, jnp.add, jnp.sum)
     return total(firing * consequents) / total(firing)
 
