@@ -22,6 +22,7 @@ from jaxmig.walk.recursion import Chain, Ends, over
 # A mislinked step has any direction, and a half-Cauchy length of this many median steps.
 _OUTLIER_SCALE = 10.0
 _BLOCK = 256  # lanes that fit in a CPU's cache together
+_FEW_SLOTS = 80_000  # up to here, blocks do not repay computing each density twice
 
 
 class Emission(NamedTuple):
@@ -74,12 +75,17 @@ def emission(walk: Walk, lanes: Lanes, track_scale: Array | None = None) -> Emis
         shrink = (1 / track_scale)[lanes.track][:, None]
         length, regular_rate = length * shrink, regular_rate * shrink
 
-    logs = [law.distance_log_density(p, sign * length) for sign in (1, -1)[: 1 + law.signed]]
+    def logs() -> list[Array]:
+        return [law.distance_log_density(p, sign * length) for sign in (1, -1)[: 1 + law.signed]]
+
+    def largest() -> Array:
+        likeliest = over(reduce(jnp.maximum, logs()), 1, add=jnp.maximum)
+        return lax.stop_gradient(jnp.where(moved, likeliest, 0))
+
     # The outlier law keeps every slot's likelihood representable. Without it, a jump far beyond
     # all states would underflow, so the likeliest state's length is factored out.
-    largest = lax.stop_gradient(over(jnp.maximum(logs[0], logs[-1]), 1, add=jnp.maximum))
-    offset = jnp.where(moved & (lanes.outlier_rate == 0), largest, 0)
-    distance = [regular_rate * jnp.exp(log - offset) for log in logs]
+    offset = lax.cond(lanes.outlier_rate == 0, largest, lambda: jnp.zeros_like(length))
+    distance = [regular_rate * jnp.exp(log - offset) for log in logs()]
 
     def turn(reversed_: bool) -> Array:
         at = (math.pi - angle, -cosine) if reversed_ else (angle, cosine)
@@ -125,7 +131,8 @@ def _slot_terms(
     """The weighted log-likelihood of each slot: (slot, lane)."""
     parts = emission(walk, lanes, track_scale)
     terms = _log_terms(walk, _chain(walk, lanes, parts), ends, linked)
-    return lanes.weight * (terms + parts.offset)
+    # The selection keeps this arithmetic out of the sum that follows, where a CPU runs it slowly.
+    return jnp.where(lanes.weight != 0, lanes.weight * (terms + parts.offset), 0)
 
 
 @jax.custom_jvp
@@ -142,7 +149,7 @@ def _block_total_jvp(primals: tuple, tangents: tuple) -> tuple[Array, Array]:
 
 
 def _needs_blocks(lanes: Lanes) -> bool:
-    return on_cpu() and lanes.kind.shape[1] > 2 * _BLOCK
+    return on_cpu() and lanes.kind.size > _FEW_SLOTS
 
 
 def _map_blocks(function: Callable[..., Array], lanes: Lanes, *others: Any) -> Array:
