@@ -16,7 +16,7 @@ from jaxmig.fuzzy.scaling import SCALINGS, Units, column_ranges
 
 CLUSTER_ROWS = 8192
 MOST_REGRESSORS = 64
-_MOST_COEFFICIENTS = 2600
+_MOST_COEFFICIENTS = 1300  # more cost cubic time, and did not forecast better with 10 or 20 inputs
 
 
 @dataclass(frozen=True)
