@@ -16,6 +16,9 @@ from jaxmig.inference.space import Box
 TOLERANCE = 1e-11
 _LONGEST_MOVE = 1.5
 _SUFFICIENT_DECREASE = 1e-4
+# A start gives up when it trails by this many times what it can still hope to gain. On public
+# tracks, a tenth of it loses optima that lie beyond a plateau.
+_HOPELESS = 10_000
 
 
 class Refined(NamedTuple):
@@ -68,12 +71,14 @@ def refine(
     inverse_hessian: Array,
     box: Box,
     tolerance: float | Array = TOLERANCE,
+    to_beat: float | Array = jnp.inf,
     max_evaluations: int | Array = 1000,
 ) -> Refined:
     """Descend from `start` (size,) until the objective is within `tolerance` of a local minimum.
 
     The objective should be of order one, such as a mean per step. `inverse_hessian` (size, size)
     is any positive definite guess. A coordinate whose two bounds are equal is held fixed.
+    A descent that is settling well above the value `to_beat` stops early, unconverged.
     """
 
     def attempt(carry: tuple[_State, Array, Array]) -> tuple[_State, Array, Array]:
@@ -95,7 +100,13 @@ def refine(
 
     def unfinished(carry: tuple[_State, Array, Array]) -> Array:
         state, step, evaluations = carry
-        return (state.remaining > tolerance) & (step > 1e-8) & (evaluations < max_evaluations)
+        hopeless = state.value - to_beat > _HOPELESS * state.remaining
+        return (
+            (state.remaining > tolerance)
+            & ~hopeless
+            & (step > 1e-8)
+            & (evaluations < max_evaluations)
+        )
 
     zero, unknown = jnp.zeros_like(start), jnp.array(jnp.inf, start.dtype)
     first = _State(jnp.clip(start, *box), unknown, zero, inverse_hessian, zero > 0, zero, unknown)

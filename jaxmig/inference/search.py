@@ -22,6 +22,7 @@ Vary = Callable[[Any, Any], Any]
 
 _ROUND = 8  # starts refined before asking whether the best optimum has been confirmed
 _TRACE_POINTS = 50
+_RIVAL = 0.02  # an optimum that trails by more, per step of an excerpt, will not lead on all steps
 
 
 class Problem(NamedTuple):
@@ -117,9 +118,9 @@ def _refiner(vary: Vary | None) -> Callable:
     """The same function for the same `vary`, so that its compiled form is found again."""
 
     def kernel(objective: Objective, space: Space, item: tuple, data: Any) -> Refined:
-        start, inverse_hessian, box, tolerance, variation = item
+        start, inverse_hessian, box, *goals, variation = item
         own = data if vary is None else vary(data, variation)
-        return refine(lambda z: objective(space, z, own), start, inverse_hessian, box, tolerance)
+        return refine(lambda z: objective(space, z, own), start, inverse_hessian, box, *goals)
 
     return kernel
 
@@ -161,15 +162,16 @@ def _each_start(box: Box, starts: np.ndarray) -> Box:
 def _to_refine(
     problem: Problem,
     starts: np.ndarray,
-    inverse_hessians: Any,
-    tolerance: Any,
+    to_beat: float,
+    tolerance: float = TOLERANCE,
+    inverse_hessians: Any = None,
     variations: Any = None,
 ) -> tuple:
     if inverse_hessians is None:
         inverse_hessians = np.array([np.diag(problem.space.inverse_information(z)) for z in starts])
     inverse_hessians = np.broadcast_to(inverse_hessians, (*starts.shape, starts.shape[1]))
-    box, tolerance = _each_start(problem.box, starts), np.full(len(starts), tolerance)
-    return starts, inverse_hessians, box, tolerance, variations
+    goals = np.full(len(starts), tolerance), np.full(len(starts), to_beat)
+    return starts, inverse_hessians, _each_start(problem.box, starts), *goals, variations
 
 
 def refine_starts(
@@ -179,6 +181,7 @@ def refine_starts(
     progress: bool = False,
     *,
     tolerance: float = TOLERANCE,
+    to_beat: float = np.inf,
     vary: Vary | None = None,
     variations: Any = None,
 ) -> Refined:
@@ -188,7 +191,7 @@ def refine_starts(
     start sees ``vary(problem.data, its row of variations)``: `Lanes.weighted` and rows of track
     weights make a bootstrap or folds.
     """
-    items = _to_refine(problem, starts, inverse_hessians, tolerance, variations)
+    items = _to_refine(problem, starts, to_beat, tolerance, inverse_hessians, variations)
     return _run(_refiner(vary), [(problem, items)], False, "Refining", progress)[0]
 
 
@@ -220,15 +223,17 @@ def _refine_until_confirmed(
     rounds: list[list[Refined]] = [[] for _ in tasks]
     problems, unsure = [task.excerpt or task.exact for task in tasks], list(range(len(tasks)))
 
+    def to_beat(i: int) -> float:
+        return min((each.value.min() for each in rounds[i]), default=np.inf) + tasks[i].same
+
     def confirmed(i: int) -> bool:
-        values = np.concatenate([each.value for each in rounds[i]])
-        return (values <= values.min() + tasks[i].same).sum() >= tasks[i].schedule.confirmations
+        arrivals = sum((each.value <= to_beat(i)).sum() for each in rounds[i])
+        return arrivals >= tasks[i].schedule.confirmations
 
     for first in range(0, len(starts[0]), _ROUND):
         chosen = slice(first, first + _ROUND)
         work = [
-            (problems[i], _to_refine(problems[i], starts[i][chosen], None, TOLERANCE))
-            for i in unsure
+            (problems[i], _to_refine(problems[i], starts[i][chosen], to_beat(i))) for i in unsure
         ]
         for i, found in zip(
             unsure, _run(_refiner(None), work, many, "Refining", progress), strict=True
@@ -239,14 +244,20 @@ def _refine_until_confirmed(
     return [jax.tree.map(lambda *parts: np.concatenate(parts), *each) for each in rounds]
 
 
+def _rivals(task: Task, found: Refined) -> np.ndarray:
+    """The few distinct optima of an excerpt that may lead on all the data, best first."""
+    order = np.argsort(found.value)
+    value, position = found.value[order], found.position[order]
+    distinct = np.diff(value, prepend=-np.inf) > task.same
+    distinct &= found.converged[order] | ~repeated(task.exact.space, position)
+    return order[distinct & (value <= value[0] + _RIVAL)][:4]
+
+
 def _conclude(task: Task, annealed: Annealed, found: Refined, progress: bool) -> Found:
     n_starts, arrivals = len(found.value), np.ones(len(found.value), int)
     if task.excerpt is not None:
-        order = np.argsort(found.value)
-        firsts = np.flatnonzero(np.diff(found.value[order], prepend=-np.inf) > task.same)
-        # An optimum that trails by this much per step will not lead on all the data.
-        rivals = np.flatnonzero(found.value[order[firsts]] <= found.value.min() + 0.02)[:4]
-        arrivals, chosen = np.diff(firsts, append=n_starts)[rivals], order[firsts[rivals]]
+        chosen = _rivals(task, found)
+        arrivals = (np.abs(found.value[chosen, None] - found.value) <= task.same).sum(1)
         found = refine_starts(
             task.exact, found.position[chosen], found.inverse_hessian[chosen], progress
         )

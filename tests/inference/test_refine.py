@@ -50,3 +50,17 @@ def test_backs_out_of_nan_and_admits_failure():
     assert found.position == pytest.approx([0.01, 0.01], abs=1e-5)
     assert not descend(lambda z: jnp.log(z).sum(), [-1.0, -1.0]).converged
     assert not descend(rosenbrock, [-1.2, 1.0], max_evaluations=5).converged
+
+
+def test_gives_up_only_when_it_cannot_win():
+    def tail(z):  # flattens for ever, as a probability does on its way to zero
+        return 1 + jnp.exp(z).sum()
+
+    whole, winner, loser = (
+        descend(tail, [0.0, 1.0], (-40.0, -40.0), to_beat=value) for value in (np.inf, 1.001, 0.0)
+    )
+    assert whole.converged
+    assert (winner.value, winner.evaluations) == (whole.value, whole.evaluations)
+    assert not loser.converged
+    assert loser.evaluations < whole.evaluations / 2
+    assert loser.value == pytest.approx(1, abs=1e-3)

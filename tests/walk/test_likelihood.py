@@ -149,7 +149,7 @@ def test_a_stray_frame_number_restarts_the_chain_and_costs_no_memory():
 @pytest.mark.parametrize("heading", ["displacement", "polarity"])
 def test_blocks_on_a_cpu_agree_with_the_layout_for_an_accelerator(monkeypatch, heading):
     walk = jm.Walk(**VALUES, **CHAINS["markov"], heading=heading)
-    tracks, space, found = jm.simulate(walk, 3, 20_000), Space.of(walk), {}
+    tracks, space, found = jm.simulate(walk, 3, 30_000), Space.of(walk), {}
     for backend in ("cpu", "gpu"):
         monkeypatch.setattr(jax, "default_backend", lambda name=backend: name)
         lanes = pack(tracks, observe(tracks))[0].weighted(np.array([1.0, 0, 2]))

@@ -7,7 +7,7 @@ from jaxmig.batch import run_batch
 from jaxmig.inference.curvature import Curvature, curvature
 from jaxmig.inference.intervals.matching import matched, reordered
 from jaxmig.inference.intervals.scales import scaled
-from jaxmig.inference.mle import Fit, moving_lengths
+from jaxmig.inference.mle import Fit, moving_lengths, unit_correction
 from jaxmig.inference.sandwich import covariance
 from jaxmig.inference.search import refine_starts, repeated
 from jaxmig.inference.space import Space
@@ -28,7 +28,9 @@ def find_modes(fit: Fit, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarr
     problem = fit.problem
     space, lanes = problem.space, problem.data
     starts = space.random_starts(rng, moving_lengths(lanes), 16 * space.n_states - 1)
-    found = refine_starts(problem, np.vstack([fit.coordinates, starts]))
+    rival = unit_correction(lanes, fit.observation).sum() - fit.log_likelihood + _RIVAL
+    starts = np.vstack([fit.coordinates, starts])
+    found = refine_starts(problem, starts, to_beat=rival / lanes.n_steps())
     order = np.argsort(found.value)
     order = order[found.converged[order] | (order == 0)]
     behind = (found.value[order] - found.value[order[0]]) * lanes.n_steps()

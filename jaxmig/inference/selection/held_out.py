@@ -20,6 +20,7 @@ TIE = 1.0
 by a standard error that is smaller still."""
 
 _FRESH_STARTS = 7
+_ROUGHLY = 1e-3  # log-likelihood short of an optimum, at which starts are first compared
 
 
 def _search_fold(problem: Problem, seen: np.ndarray, rng: np.random.Generator) -> Refined:
@@ -32,7 +33,10 @@ def _search_fold(problem: Problem, seen: np.ndarray, rng: np.random.Generator) -
     lanes, space = problem.data, problem.space
     lengths = moving_lengths(lanes)
     fresh = space.random_starts(rng, lengths if len(lengths) else np.ones(1), _FRESH_STARTS)
-    found = refine_starts(problem, np.vstack([np.clip(fresh, *problem.box), seen]))
+    starts = np.vstack([np.clip(fresh, *problem.box), seen])
+    rough = refine_starts(problem, starts, tolerance=_ROUGHLY / lanes.n_steps())
+    leader = rough.value[:_FRESH_STARTS].min()
+    found = refine_starts(problem, rough.position, rough.inverse_hessian, to_beat=leader)
     handicap = np.append(np.zeros(_FRESH_STARTS), space.size / lanes.n_steps())
     best = (found.value + handicap).argmin()
     return Refined(*(part[best] for part in found))
