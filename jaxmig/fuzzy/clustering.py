@@ -48,17 +48,17 @@ def unit_points(columns: np.ndarray, low: np.ndarray, extent: np.ndarray) -> np.
 
 
 def _potentials(points: jax.Array, weight: jax.Array) -> jax.Array:
-    """Σⱼ wⱼ exp(−|pᵢ − pⱼ|²), a pair of tiles at a time. Each pair is visited once."""
+    """Σⱼ wⱼ exp(−|pᵢ − pⱼ|²), for `weight` (tiles, set, tile). Each pair of tiles is seen once."""
     # −|a − b|² = [2a, −|a|², 1] · [b, 1, −|b|²]
     norm = -(points**2).sum(axis=0, keepdims=True)
     left = jnp.concatenate([2 * points, norm, jnp.ones_like(norm)]).transpose(1, 2, 0)
     right = jnp.concatenate([points, jnp.ones_like(norm), norm]).transpose(1, 0, 2)
-    used = jnp.where(weight.any(axis=1), jnp.arange(len(weight)), 0).max() + 1
+    used = jnp.where(weight.any(axis=(1, 2)), jnp.arange(len(weight)), 0).max() + 1
 
     def add_row(i: Any, total: jax.Array) -> jax.Array:
         def add_pair(j: Any, total: jax.Array) -> jax.Array:
             closeness = jnp.exp(dot(left[i], right[j]))
-            total = total.at[i].add(dot(closeness, weight[j]))
+            total = total.at[i].add(dot(closeness, weight[j].T).T)
             return total.at[j].add(dot(jnp.where(i == j, 0, weight[i]), closeness))
 
         return jax.lax.fori_loop(i, used, add_pair, total)
@@ -66,13 +66,7 @@ def _potentials(points: jax.Array, weight: jax.Array) -> jax.Array:
     return jax.lax.fori_loop(0, used, add_row, jnp.zeros_like(weight))
 
 
-@jax.jit
-def centre_ranks(points: jax.Array, weight: jax.Array, radius: Any, most: Any) -> jax.Array:
-    """Return, for each tiled point, 1 for the first centre, 2 for the second, ... and else 0."""
-    points = points * (2 / radius)
-    potential = jnp.where(weight > 0, _potentials(points, weight), 0).ravel()
-    points = points.reshape(len(points), -1)
-
+def _ranks(points: jax.Array, potential: jax.Array, most: Any) -> jax.Array:
     def take_centre(state: tuple) -> tuple:
         ranks, count, best, share, nearest, _ = state
         squared = ((points - points[:, best, None]) ** 2).sum(axis=0)
@@ -88,9 +82,21 @@ def centre_ranks(points: jax.Array, weight: jax.Array, radius: Any, most: Any) -
     return jax.lax.while_loop(lambda state: state[-1] & (state[1] <= most), take_centre, start)[0]
 
 
+@jax.jit
+def centre_ranks(points: jax.Array, weights: jax.Array, radius: Any, most: Any) -> jax.Array:
+    """Cluster the tiled `points` under each of `weights` (set, tiles, tile), which share the work.
+
+    Returns (set, point): 1 for the first centre, 2 for the second, ... and else 0.
+    """
+    points = points * (2 / radius)
+    potentials = _potentials(points, weights.swapaxes(0, 1)).swapaxes(0, 1)
+    potentials = jnp.where(weights > 0, potentials, 0).reshape(len(weights), -1)
+    return jax.lax.map(lambda own: _ranks(points.reshape(len(points), -1), own, most), potentials)
+
+
 def ranked_rows(ranks: Any) -> np.ndarray:
-    """Turn the result of `centre_ranks` into row numbers, first centre first."""
-    ranks = np.asarray(ranks)
+    """Turn the `centre_ranks` of one set into row numbers, first centre first."""
+    ranks = np.asarray(ranks).ravel()
     rows = np.flatnonzero(ranks)
     return rows[np.argsort(ranks[rows])]
 
@@ -131,5 +137,5 @@ def subtractive_clustering(
     low, extent, _ = column_ranges(columns, scaling)
     with jax.enable_x64():
         points = unit_points(columns, low, extent)
-        rows = ranked_rows(centre_ranks(points, tiled(np.ones(len(data))), radius, most))
+        rows = ranked_rows(centre_ranks(points, tiled(np.ones((1, len(data)))), radius, most))
     return Clusters(data[rows], radius * SIGMA_PER_RADIUS * extent, rows)

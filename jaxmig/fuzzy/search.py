@@ -8,7 +8,6 @@ from dataclasses import replace
 from typing import Any
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 import pandas as pd
 
@@ -20,12 +19,12 @@ from jaxmig.fuzzy.rules import Rules
 from jaxmig.fuzzy.training import Examples, Settings, padded, padded_count, prepare
 
 RADII = (0.2, 0.35, 0.5, 0.7, 1.0)
+_MANY_ROWS = 20_000
 _TIE = 1.005  # of the lowest RMSE
 
 
-def _cluster(item: tuple, points: jax.Array, weight: jax.Array, folds: jax.Array, most: Any) -> Any:
-    radius, fold = item
-    return clustering.centre_ranks(points, jnp.where(folds == fold, 0, weight), radius, most)
+def _cluster(radius: jax.Array, points: jax.Array, weights: jax.Array, most: Any) -> jax.Array:
+    return clustering.centre_ranks(points, weights, radius, most)
 
 
 def _held_out_errors(solver: str, item: tuple, rows: jax.Array, shrinkages: jax.Array) -> Any:
@@ -45,21 +44,23 @@ def score_candidates(
     if not radii or len(used) < 2:
         raise InputError("a search needs at least one radius, and two groups of rows to split")
     radius, fold = (grid.ravel() for grid in np.meshgrid(radii, used, indexing="ij"))
-    weight, folds = clustering.tiled(data.sample.weight), clustering.tiled(data.sample.folds)
+    weights = clustering.tiled(data.sample.weight * (data.sample.folds != used[:, None]))
     ranks = run_batch(
         _cluster,
-        (radius, fold),
-        *(data.points, weight, folds, settings.most_rules(data)),
-        item_size=weight.shape[1] * max(weight.shape),
+        np.array(radii),
+        *(data.points, weights, settings.most_rules(data)),
+        item_size=weights.shape[2] * max(weights.shape),
         dense=True,
-    )
+    ).reshape(len(fold), -1)
     premises = [
         data.premises(*pair, settings.membership) for pair in zip(ranks, radius, strict=True)
     ]
     n_rules = np.array([len(rules.centres) for rules in premises])
 
-    # Two sizes of program: few rules, and as many as the largest candidate has.
+    # Padding costs less than compiling, so small data share two sizes of program.
     counts = np.where(n_rules <= 12, 12, padded_count(int(n_rules.max())))
+    if len(data.examples.weight) > _MANY_ROWS:
+        counts = np.array([padded_count(max(n, 2)) for n in n_rules.tolist()])
     rows, shrinkages = data.rows(), settings.shrinkages
     errors = np.empty((len(premises), len(shrinkages)))
     for count in np.unique(counts).tolist():

@@ -182,7 +182,7 @@ def train(examples: Examples, settings: Settings) -> Trained:
     data = prepare(examples, settings.scaling)
     radius, shrinkages = float(settings.radius), settings.shrinkages
     with jax.enable_x64():
-        weight = clustering.tiled(data.sample.weight)
+        weight = clustering.tiled(data.sample.weight[None])
         ranks = clustering.centre_ranks(data.points, weight, radius, settings.most_rules(data))
         premises = data.premises(ranks, radius, settings.membership)
         n_rules, n, size = len(premises.centres), len(examples.weight), premises.coefficients.size
