@@ -179,7 +179,7 @@ def functions():
 
 _COMMAND = """
 import sys, jaxmig.cli
-status = jaxmig.cli.main(sys.argv[1:])
+status = jaxmig.cli.program()
 print(open("/proc/self/status").read().split("VmHWM:")[1].split()[0])
 sys.exit(status)
 """

@@ -1,5 +1,5 @@
 """``python -m jaxmig``."""
 
-from jaxmig.cli import main
+from jaxmig.cli import program
 
-raise SystemExit(main())
+raise SystemExit(program())

@@ -5,6 +5,7 @@ its help. They reach the library through ``import jaxmig as jm``, so ``--help`` 
 """
 
 import argparse
+import gc
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -50,3 +51,15 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         return 130
     return 0
+
+
+def program() -> int:
+    """`main` in a process of its own.
+
+    Importing and tracing make many objects that last. Searching them for garbage, on the way
+    and again at exit, would take an eighth of a short run.
+    """
+    gc.set_threshold(50_000)
+    status = main()
+    gc.freeze()
+    return status
