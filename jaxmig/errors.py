@@ -42,3 +42,9 @@ def check_choice(name: str, value: Any, choices: Collection[Any]) -> None:
     """Refuse a `value` that is not among `choices`."""
     if value not in list(choices):
         raise InputError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}")
+
+
+def check_options(options: Collection[str], known: Collection[str]) -> None:
+    """Refuse a keyword among `options` that is not `known`."""
+    if unknown := set(options) - set(known):
+        raise InputError(f"there is no option {min(unknown)!r}")

@@ -15,7 +15,7 @@ _FORMATS = {
 }
 
 
-def as_text(table: pd.DataFrame) -> tuple[pd.DataFrame, dict[str, Any]]:
+def for_printing(table: pd.DataFrame) -> tuple[pd.DataFrame, dict[str, Any]]:
     """The table with its numbers rounded for reading, and the options that print it."""
     text = table.reset_index() if any(table.index.names) else table.copy()
     for name in text.select_dtypes(float):
@@ -35,7 +35,7 @@ class Shown(ABC):
         head, table, remarks = self.shown()
         if len(table) > _MOST_ROWS:
             remarks = [f"The first {_MOST_ROWS} of {len(table):,} rows are shown.", *remarks]
-        return head, *as_text(table.head(_MOST_ROWS)), "\n".join(remarks)
+        return head, *for_printing(table.head(_MOST_ROWS)), "\n".join(remarks)
 
     def __repr__(self) -> str:
         head, table, style, foot = self._parts()

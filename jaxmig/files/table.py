@@ -164,13 +164,15 @@ def list_columns(table: pd.DataFrame) -> str:
 def find_column(table: pd.DataFrame, name: Any) -> Any:
     """The label of the column called `name`, ignoring case, spaces and a unit in brackets."""
 
-    def fold(label: Any) -> str:
+    def simplified(label: Any) -> str:
         return re.sub(r"[\s_]", "", str(label)).casefold()
 
     found = (
         [label for label in table.columns if label == name]
-        or [label for label in table.columns if fold(label) == fold(name)]
-        or [label for label in table.columns if fold(split_unit(label)[0]) == fold(name)]
+        or [label for label in table.columns if simplified(label) == simplified(name)]
+        or [
+            label for label in table.columns if simplified(split_unit(label)[0]) == simplified(name)
+        ]
     )
     if len(found) != 1:
         source = table.attrs.get("path", "the table")

@@ -18,7 +18,7 @@ _MOST_ROWS = 200_000
 _SMALLEST_RADIUS = 1e-3
 
 
-class Clusters(NamedTuple):
+class Centres(NamedTuple):
     """Centres (R, D) in the order found, widths (D,), and the row (R,) that each centre is."""
 
     centres: np.ndarray
@@ -103,7 +103,7 @@ def ranked_rows(ranks: Any) -> np.ndarray:
 
 def subtractive_clustering(
     data: Any, radius: float = 0.35, *, scaling: str = "minmax", max_centres: int | None = None
-) -> Clusters:
+) -> Centres:
     """Pick the densest rows of `data` as cluster centres, exactly.
 
     Parameters
@@ -138,4 +138,4 @@ def subtractive_clustering(
     with jax.enable_x64():
         points = unit_points(columns, low, extent)
         rows = ranked_rows(centre_ranks(points, tiled(np.ones((1, len(data)))), radius, most))
-    return Clusters(data[rows], radius * SIGMA_PER_RADIUS * extent, rows)
+    return Centres(data[rows], radius * SIGMA_PER_RADIUS * extent, rows)

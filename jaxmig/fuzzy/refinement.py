@@ -23,7 +23,7 @@ _STRONGEST_SHRINKAGE = 10.0
 _shrunk_fits = entry_jit(shrunk_fits, static_argnums=(0, 1))
 
 
-class Problem(NamedTuple):
+class Descent(NamedTuple):
     """What the optimiser sees, in standard units."""
 
     start: Rules
@@ -36,27 +36,27 @@ class Problem(NamedTuple):
     validation: Any
 
 
-def _moved(problem: Problem, move: tuple) -> Rules:
-    start, (shift, stretch, tilt) = problem.start, move
+def _moved(descent: Descent, move: tuple) -> Rules:
+    start, (shift, stretch, tilt) = descent.start, move
     return replace(
         start,
         centres=start.centres + shift * start.widths,
         widths=start.widths * jnp.exp(stretch),
-        coefficients=start.coefficients + dot(problem.whitening, tilt).reshape(len(shift), -1),
+        coefficients=start.coefficients + dot(descent.whitening, tilt).reshape(len(shift), -1),
     )
 
 
-def _path_mse(rules: Rules, problem: Problem, paths: jax.Array, steps: int) -> jax.Array:
+def _path_mse(rules: Rules, descent: Descent, paths: jax.Array, steps: int) -> jax.Array:
     """MSE along paths of consecutive rows, on which each forecast replaces the measured output."""
-    lags = len(problem.feedback)
+    lags = len(descent.feedback)
 
     @jax.checkpoint
     def chunk_error(chunk: jax.Array) -> jax.Array:
         first, weight = chunk[0].astype(int), chunk[1]
 
         def advance(errors: jax.Array, step: jax.Array) -> tuple:
-            rows = problem.columns[:, first + step]
-            x = rows[:-1].at[:lags].add(problem.feedback[:, None] * errors)
+            rows = descent.columns[:, first + step]
+            x = rows[:-1].at[:lags].add(descent.feedback[:, None] * errors)
             error = blend(rules, x) - rows[-1]
             return jnp.concatenate([error[None], errors])[:lags], dot(error**2, weight)
 
@@ -66,7 +66,7 @@ def _path_mse(rules: Rules, problem: Problem, paths: jax.Array, steps: int) -> j
 
 
 @partial(entry_jit, static_argnums=0)
-def _descend(steps: int, problem: Problem, iterations: Any, patience: Any) -> tuple:
+def _descend(steps: int, descent: Descent, iterations: Any, patience: Any) -> tuple:
     """Run L-BFGS; return the last rules, the validation MSE by iteration, and their count."""
     optimiser = optax.lbfgs(
         linesearch=optax.scale_by_backtracking_linesearch(
@@ -75,13 +75,13 @@ def _descend(steps: int, problem: Problem, iterations: Any, patience: Any) -> tu
     )
 
     def loss(move: tuple) -> jax.Array:
-        rules = _moved(problem, move)
-        penalty = problem.shrinkage * ((rules.coefficients - problem.linear) ** 2).sum()
-        return jnp.log(_path_mse(rules, problem, problem.training, steps) + penalty + 1e-24)
+        rules = _moved(descent, move)
+        penalty = descent.shrinkage * ((rules.coefficients - descent.linear) ** 2).sum()
+        return jnp.log(_path_mse(rules, descent, descent.training, steps) + penalty + 1e-24)
 
     def step(carry: tuple) -> tuple:
         count, move, state, history = carry
-        error = _path_mse(_moved(problem, move), problem, problem.validation, steps)
+        error = _path_mse(_moved(descent, move), descent, descent.validation, steps)
         error = jnp.where(jnp.isnan(error), jnp.inf, error)
         value, grad = jax.value_and_grad(loss)(move)
         update, state = optimiser.update(grad, state, move, value=value, grad=grad, value_fn=loss)
@@ -93,11 +93,11 @@ def _descend(steps: int, problem: Problem, iterations: Any, patience: Any) -> tu
     def improving(carry: tuple) -> jax.Array:
         return (carry[0] <= iterations) & (carry[0] - carry[-1].argmin() <= patience)
 
-    still = jnp.zeros_like(problem.start.centres)
-    move = still, still, jnp.zeros(len(problem.whitening))
+    still = jnp.zeros_like(descent.start.centres)
+    move = still, still, jnp.zeros(len(descent.whitening))
     start = 0, move, optimiser.init(move), jnp.full(_MOST_ITERATIONS + 1, jnp.inf)
     count, last, _, history = jax.lax.while_loop(improving, step, start)
-    return _moved(problem, last), history, count
+    return _moved(descent, last), history, count
 
 
 def refine(
@@ -142,11 +142,11 @@ def refine(
         values, vectors = np.linalg.eigh(gram[:-1, :-1] / len(weight))
         whitening = vectors * np.sqrt(mse / (np.abs(values) + shrinkage + 1e-10))
         feedback = data.units.sd[-1] / data.units.sd[: lags if steps > 1 else 0]
-        problem = Problem(
+        descent = Descent(
             *(replace(premises, coefficients=start), linear, shrinkage, whitening, columns),
             *(feedback, chunked(used, len(first)), validation),
         )
-        return jax.device_get(_descend(steps, problem, iterations, patience))
+        return jax.device_get(_descend(steps, descent, iterations, patience))
 
     with jax.enable_x64():
         total = grams.sum(axis=0)

@@ -189,12 +189,6 @@ def check_fit(fit: Any) -> Fit:
     return fit
 
 
-def check_options(options: dict[str, Any]) -> None:
-    """Refuse a keyword that is to be passed on to `fit`, and is not one of its own."""
-    if unknown := set(options) - set(signature(fit).parameters):
-        raise InputError(f"there is no option {min(unknown)!r}")
-
-
 class Recipe(NamedTuple):
     """The settings of `fit`, and its stages before and after the search."""
 
@@ -305,3 +299,6 @@ def fit(
     """
     options = n_states, switching, seed, heading, law, resolution, outlier_rate, chains
     return Recipe.of(*options).fit(tracks, progress)
+
+
+FIT_OPTIONS = tuple(signature(fit).parameters)

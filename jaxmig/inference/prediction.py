@@ -11,14 +11,14 @@ from jaxmig.errors import InputError, check_choice
 from jaxmig.tracks import Tracks
 from jaxmig.walk import likelihood
 from jaxmig.walk.components import parallel_pdf
-from jaxmig.walk.lanes import pack, unfold
+from jaxmig.walk.lanes import pack, to_stream
 from jaxmig.walk.model import Walk
 from jaxmig.walk.observation import Observation
 
 METHODS = ("smoothed", "viterbi", "window")
 WINDOWS = (1, 3, 5)
 
-_posterior = entry_jit(likelihood.posterior)
+_smoothed = entry_jit(likelihood.smoothed)
 _viterbi = entry_jit(likelihood.viterbi)
 
 
@@ -74,11 +74,11 @@ def state_table(
         scaled = walk.rescaled(1 / observation.scale)
         with jax.enable_x64():
             probability, outlier, backward = (
-                unfold(np.asarray(a))[slot] for a in _posterior(scaled, lanes)
+                to_stream(np.asarray(a))[slot] for a in _smoothed(scaled, lanes)
             )
             state = probability.argmax(1)
             if method == "viterbi":
-                state = unfold(np.asarray(_viterbi(scaled, lanes)))[slot]
+                state = to_stream(np.asarray(_viterbi(scaled, lanes)))[slot]
         probability = probability / probability.sum(1, keepdims=True)
         flags = {"outlier": outlier > 0.5}
         if walk.heading == "polarity":

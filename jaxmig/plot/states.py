@@ -23,6 +23,7 @@ from jaxmig.plot.style import (
     with_unit,
 )
 from jaxmig.tracks import Tracks
+from jaxmig.tracks.steps import follows
 from jaxmig.walk.marginal import component_cdfs
 
 _MOST_STEPS = 40_000
@@ -59,7 +60,7 @@ def tracks(
     chosen, position = _chosen(data, max_tracks), x + 1j * y
     if centred:
         position = position - position[np.searchsorted(track, track)]
-    ends = np.flatnonzero((np.diff(track) == 0) & (np.diff(frame) == 1)) + 1
+    ends = np.flatnonzero(follows(track, frame))
     early = np.arange(len(ends)) - np.searchsorted(steps.track, steps.track)
     shown = np.isin(steps.track, chosen) & (early < _MOST_STEPS // max(1, len(chosen)))
     part = "" if shown.all() else f"; {shown.sum():,} of {len(shown):,} steps"

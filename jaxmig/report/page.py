@@ -16,7 +16,7 @@ from matplotlib.figure import Figure
 
 from jaxmig.files.saved import StrPath, atomic_path
 from jaxmig.plot.style import PANEL
-from jaxmig.shown import as_text
+from jaxmig.shown import for_printing
 
 _DPI = 130
 
@@ -65,7 +65,7 @@ def provenance(settings: Mapping[str, Any]) -> Section:
 
 
 def _as_html(table: pd.DataFrame) -> str:
-    text, style = as_text(table)
+    text, style = for_printing(table)
     return text.to_html(escape=True, border=0, **style)
 
 

@@ -12,7 +12,7 @@ from jaxmig.errors import InputError, check_count, check_positive
 from jaxmig.progress import progress_bar
 from jaxmig.signal.extra import import_extra
 from jaxmig.signal.segment import FOCUS_COLUMNS, Criteria, segment
-from jaxmig.signal.stack import Layout, Stack, open_stack
+from jaxmig.signal.stack import Stack, StackAxes, open_stack
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -48,7 +48,7 @@ class _Movie:
 
     images: Any
     mask: Any
-    layout: Layout
+    layout: StackAxes
 
     @contextmanager
     def open(self) -> Iterator[tuple[Stack, Stack | None]]:
@@ -56,7 +56,7 @@ class _Movie:
             images = opened.enter_context(open_stack(self.images, "images", self.layout))
             masks = None
             if self.mask is not None:
-                masks = opened.enter_context(open_stack(self.mask, "mask", Layout(planes=True)))
+                masks = opened.enter_context(open_stack(self.mask, "mask", StackAxes(planes=True)))
                 if masks.plane_shape != images.plane_shape or len(masks) not in (1, len(images)):
                     raise InputError(
                         f"the mask has {len(masks)} frame(s) of {masks.plane_shape} pixels, "
@@ -189,7 +189,7 @@ def find_foci(
     first_frame = check_count("first_frame", first_frame, 0, 2**53)
     import_extra("skimage")  # Now, not at whichever frame first needs a threshold.
 
-    movie = _Movie(images, mask, Layout(axes, channel, z))
+    movie = _Movie(images, mask, StackAxes(axes, channel, z))
     with movie.open() as (stack, masks), progress_bar(len(stack), "foci", progress, "frame") as bar:
         frames = range(first_frame, first_frame + len(stack))
         per_frame = np.full((len(stack), 3), np.nan)

@@ -17,7 +17,7 @@ _FROM_TIFF = str.maketrans("SQI", "C??")
 
 
 @dataclass(frozen=True)
-class Layout:
+class StackAxes:
     """What the user says of a stack's axes, and the channel and z plane to use (from 0).
 
     With `planes`, the stack is a mask: its planes are frames, whatever the file calls them.
@@ -29,7 +29,7 @@ class Layout:
     planes: bool = False
 
 
-def _declared_axes(array: Any, name: str, layout: Layout) -> str:
+def _declared_axes(array: Any, name: str, layout: StackAxes) -> str:
     """Return the axes that the file names, or that the shape leaves no doubt about."""
     shape = array.shape
     in_file = getattr(array, "axes", None)
@@ -69,7 +69,7 @@ def _given_axes(array: Any, name: str, given: str) -> str:
 class Stack:
     """A sequence of planes, each of shape (rows, columns)."""
 
-    def __init__(self, array: Any, name: str, layout: Layout) -> None:
+    def __init__(self, array: Any, name: str, layout: StackAxes) -> None:
         if len(array.shape) < 2 or 0 in array.shape or np.dtype(array.dtype).kind not in "buif":
             raise InputError(
                 f"{name} must be a TIFF file or numbers of shape (frames, rows, columns), "
@@ -116,7 +116,7 @@ class Stack:
 
 
 @contextmanager
-def open_stack(source: Any, name: str, layout: Layout) -> Iterator[Stack]:
+def open_stack(source: Any, name: str, layout: StackAxes) -> Iterator[Stack]:
     """Open a path, or wrap an array without loading it. `name` stands for an array in messages."""
     if isinstance(source, str | os.PathLike):
         with open_tiff(source) as array:

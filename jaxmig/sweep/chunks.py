@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, TypedDict
 import numpy as np
 
 from jaxmig.batch import DEFAULT_GIGABYTES, memory_budget
-from jaxmig.errors import InputError, check_count, check_positive
+from jaxmig.errors import check_count, check_options, check_positive
 from jaxmig.files.saved import StrPath
 from jaxmig.progress import progress_bar
 from jaxmig.sweep.cluster import on_cluster
@@ -64,8 +64,7 @@ class Run:
 
     @classmethod
     def of(cls, options: RunOptions) -> "Run":
-        if unknown := set(options) - set(RunOptions.__annotations__):
-            raise InputError(f"there is no option {min(unknown)!r}")
+        check_options(options, RunOptions.__annotations__)
         run = cls(**options)
         check_positive("memory", run.memory)
         if run.chunk_size is not None:

@@ -18,7 +18,7 @@ MOST_SETS = 10**7
 _BLOCK = 2**16
 
 
-def check_size(n: int, what: str, most: int) -> None:
+def check_limit(n: int, what: str, most: int) -> None:
     """Refuse a sweep of more than `most` items, before anything of its size is made."""
     if n > most:
         raise InputError(
@@ -76,7 +76,9 @@ class ParameterSets:
             for _, v in parameters.items()
             if pd.api.types.is_list_like(v) and hasattr(v, "__len__")
         ]
-        check_size(len(parameters) if is_table else math.prod(lengths), "parameter sets", MOST_SETS)
+        check_limit(
+            len(parameters) if is_table else math.prod(lengths), "parameter sets", MOST_SETS
+        )
         columns = {name: _column(name, values) for name, values in parameters.items()}
         sets = cls(model, columns, parameters.index if is_table else None)
         sets._check_values()

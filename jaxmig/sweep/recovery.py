@@ -18,7 +18,7 @@ from jaxmig.inference.mle import Recipe
 from jaxmig.shown import Shown
 from jaxmig.sweep.chunks import Run, RunOptions, run_job
 from jaxmig.sweep.fits import fits_job
-from jaxmig.sweep.parameters import ParameterSets, check_size
+from jaxmig.sweep.parameters import ParameterSets, check_limit
 from jaxmig.sweep.trials import Trial, run_trials
 from jaxmig.walk.model import Walk, describe, quantities
 
@@ -171,8 +171,8 @@ def sweep_recovery(
     how, sets = Run.of(run), ParameterSets.of(model, {} if parameters is None else parameters)
     cells, lengths = _counts("n_tracks", n_tracks, 1), _counts("n_steps", n_steps, 2)
     shape = len(sets), len(cells), len(lengths), check_count("repeats", repeats)
-    check_size(math.prod(shape), "fits", MOST_FITS)
-    check_size(max(cells) * max(lengths), "steps in one experiment", _MOST_STEPS)
+    check_limit(math.prod(shape), "fits", MOST_FITS)
+    check_limit(max(cells) * max(lengths), "steps in one experiment", _MOST_STEPS)
     check_states(model.n_states, min(cells) * (min(lengths) - 1))
     if cell_sd != 0 and not check_positive("cell_sd", cell_sd) <= 2:
         raise InputError(f"cell_sd is the SD of a logarithm, from 0 to 2, not {cell_sd!r}")

@@ -17,7 +17,7 @@ from jaxmig.inference.estimate import Estimate, check_estimate
 from jaxmig.loading import load
 from jaxmig.sweep.chunks import RunOptions
 from jaxmig.sweep.groups import fit_groups
-from jaxmig.sweep.parameters import MOST_SETS, check_size
+from jaxmig.sweep.parameters import MOST_SETS, check_limit
 from jaxmig.sweep.recovery import sweep_recovery
 from jaxmig.sweep.surface import sweep_likelihood
 from jaxmig.tracks import Tracks, read_tracks
@@ -63,7 +63,7 @@ def _parameters(given: Any, folder: Path) -> Any:
     spans = {name: axis for name, axis in given.items() if isinstance(axis, dict)}
     counts = [axis.get("num") for axis in spans.values()]
     counts += [len(axis) for axis in given.values() if isinstance(axis, list)]
-    check_size(math.prod(n for n in counts if isinstance(n, int)), "parameter sets", MOST_SETS)
+    check_limit(math.prod(n for n in counts if isinstance(n, int)), "parameter sets", MOST_SETS)
     return given | {name: _call(_span, name, axis) for name, axis in spans.items()}
 
 

@@ -18,8 +18,8 @@ from jaxmig.inference.sandwich import sandwich_limits
 from jaxmig.inference.search import Task, search_all
 from jaxmig.inference.space import Space
 from jaxmig.sweep.store import Chunk
-from jaxmig.walk.lanes import EMPTY, Lanes, fold, from_stream, lane_shape, track_slots
-from jaxmig.walk.likelihood import posterior
+from jaxmig.walk.lanes import EMPTY, Lanes, from_stream, lane_shape, to_lanes, track_slots
+from jaxmig.walk.likelihood import smoothed
 from jaxmig.walk.model import Walk, quantities
 from jaxmig.walk.observation import observe_lengths
 from jaxmig.walk.simulation import Drawn, draw_steps
@@ -54,14 +54,14 @@ def _experiment(
     lanes = from_stream(*stream, seen.resolution / seen.scale, seen.outlier_rate, shape)
     steps = np.bincount(track, minlength=track_slots(trial.n_tracks))
     return _Experiment(
-        recipe.task(lanes, seen, rng), seen.scale, fold(drawn.state[:n], shape), steps
+        recipe.task(lanes, seen, rng), seen.scale, to_lanes(drawn.state[:n], shape), steps
     )
 
 
 def _assess(space: Space, item: tuple[Array, Lanes, Array, Array]) -> tuple[Any, Array, Array]:
     """The curvature, each track's expected steps in each state, and the share of states right."""
     z, lanes, state, steps = item
-    chances, seen = posterior(space.walk(z), lanes).state, lanes.kind != EMPTY
+    chances, seen = smoothed(space.walk(z), lanes).state, lanes.kind != EMPTY
     by_slot = jnp.moveaxis(chances * seen[:, None], 1, -1).reshape(-1, space.n_states)
     occupancy = jax.ops.segment_sum(by_slot, lanes.track.ravel(), len(steps))
     right = ((chances.argmax(1) == state) & seen).sum() / seen.sum()

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from jaxmig.errors import InputError
-from jaxmig.tracks.formats import labelled
+from jaxmig.tracks.formats import matching
 
 # A cell cannot be in two of these, so an id that is belongs to two cells.
 _EXPERIMENTS = (
@@ -19,7 +19,7 @@ _MAYBE_EXPERIMENTS = "file filename position pos field series sample dataset gro
 
 def movie_columns(table: pd.DataFrame) -> list[Any]:
     """The columns that tell which movie a track is from."""
-    named = labelled(table.columns, f"{_EXPERIMENTS} {_MAYBE_EXPERIMENTS}")
+    named = matching(table.columns, f"{_EXPERIMENTS} {_MAYBE_EXPERIMENTS}")
     found = [name for name in named if not _varies(table["track"], table[name])]
     if table["track"].dtype.kind in "iuf":
         return found
@@ -47,7 +47,7 @@ def restarting_columns(
     """
     if others.columns.empty:
         return []
-    named = labelled(others.columns, _EXPERIMENTS)
+    named = matching(others.columns, _EXPERIMENTS)
     found = [name for name in named if _varies(points["track"], others[name])]
     moment = points[["track", "frame"]]
     if not moment.duplicated().any():
@@ -57,7 +57,7 @@ def restarting_columns(
     def clashes(names: list[Any]) -> int:
         return int(pd.concat([moment, others[names]], axis=1)[counted].duplicated().sum())
 
-    for name in labelled(others.columns, _MAYBE_EXPERIMENTS):
+    for name in matching(others.columns, _MAYBE_EXPERIMENTS):
         if clashes([*found, name]) < clashes(found):
             found.append(name)
     if not lineages and clashes(found) > 0.1 * len(points):

@@ -101,7 +101,7 @@ def column_unit(table: pd.DataFrame, label: Any) -> str | None:
     return name_and_unit(label)[1] or CANONICAL.get(below.strip("()[] ").casefold())
 
 
-def labelled(labels: Iterable[Any], keys: str) -> list[Any]:
+def matching(labels: Iterable[Any], keys: str) -> list[Any]:
     """The labels whose name is one of the space-separated `keys`."""
     wanted = keys.split()
     return [label for label in labels if name_key(label) in wanted]
@@ -115,7 +115,7 @@ def find_format(labels: Iterable[Any]) -> Format:
 
 def has_positions(labels: list[str]) -> bool:
     """Whether these are the column names of a table of positions."""
-    return bool(labelled(labels, " ".join(_NAMES["x"])))
+    return bool(matching(labels, " ".join(_NAMES["x"])))
 
 
 def _given(table: pd.DataFrame, name: Any) -> Any:
@@ -143,7 +143,7 @@ def find_roles(table: pd.DataFrame, columns: Mapping[str, Any], source: str) -> 
     if kind.refusal and "x" not in roles and not has_positions(list(table.columns)):
         raise InputError(f"{source} {kind.refusal}")
     names = _NAMES | kind.names
-    if not labelled(table.columns, " ".join(names["time"])) and "time" not in roles:
+    if not matching(table.columns, " ".join(names["time"])) and "time" not in roles:
         names["frame"] = names["frame"] + _LAST_RESORT_FRAME
     if "time" in columns and "frame" not in columns:
         names["frame"] = []
@@ -151,7 +151,7 @@ def find_roles(table: pd.DataFrame, columns: Mapping[str, Any], source: str) -> 
         free = [label for label in table.columns if label not in roles.values()]
         if role != "time":  # x_min is no position, and "Time [s]" no frame
             free = [label for label in free if name_and_unit(label)[1] not in SECONDS]
-        found = next(filter(None, (labelled(free, keys) for keys in groups)), [])
+        found = next(filter(None, (matching(free, keys) for keys in groups)), [])
         if role in roles or not found:
             continue
         found = [label for label in found if str(label).lower() == role] or found

@@ -13,7 +13,7 @@ from jaxmig.files.source import read_bytes, read_utf8
 from jaxmig.files.table import find_column, index_as_columns, numeric_column, read_table
 from jaxmig.files.workbook import read_sheets
 from jaxmig.tracks.clock import spacing
-from jaxmig.tracks.formats import column_unit, find_format, has_positions, labelled
+from jaxmig.tracks.formats import column_unit, find_format, has_positions, matching
 from jaxmig.tracks.spots import Spots
 from jaxmig.tracks.units import CANONICAL, SECONDS, Calibration
 
@@ -58,9 +58,9 @@ def _imaris_clock(path: Path, positions: pd.DataFrame) -> Calibration:
         return Calibration()
     # The first column holds clock times. It may be called Time, like the column of frames.
     value, rest = table.columns[0], table.columns[1:]
-    frames = labelled(rest, "timeindex") or labelled(rest, "time time1")
+    frames = matching(rest, "timeindex") or matching(rest, "time time1")
     unit = column_unit(table, value)
-    for label in labelled(rest, "unit"):
+    for label in matching(rest, "unit"):
         unit = CANONICAL.get(str(table[label].iloc[0]).casefold(), unit)
     if not frames or unit not in SECONDS:
         return Calibration()

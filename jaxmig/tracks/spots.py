@@ -12,7 +12,7 @@ from jaxmig.errors import InputError
 from jaxmig.files.table import exact_labels, numeric_column
 from jaxmig.tracks import clock
 from jaxmig.tracks.experiments import joined, prefix_ids, restarting_columns, whole_as_int
-from jaxmig.tracks.formats import column_unit, find_format, find_roles, labelled, name_key
+from jaxmig.tracks.formats import column_unit, find_format, find_roles, matching, name_key
 from jaxmig.tracks.lineage import split_at_branches
 from jaxmig.tracks.points import REQUIRED, coordinate_column, frame_column
 from jaxmig.tracks.table import Tracks
@@ -123,7 +123,7 @@ def _other_columns(
 
 def _parent_links(table: pd.DataFrame, roles: dict[str, Any]) -> pd.DataFrame | None:
     """Links from a column that names each spot's previous spot, as motile and ultrack write."""
-    found = labelled(table.columns, "parentid")
+    found = matching(table.columns, "parentid")
     if not found or "spot" not in roles or not table[roles["spot"]].is_unique:
         return None
     spot, parent = table[roles["spot"]], table[found[0]]
@@ -133,7 +133,7 @@ def _parent_links(table: pd.DataFrame, roles: dict[str, Any]) -> pd.DataFrame | 
 
 def _length_unit(table: pd.DataFrame, roles: dict[str, Any], source: str) -> str | None:
     units = {column_unit(table, roles["x"]), column_unit(table, roles["y"])}
-    for label in labelled(table.columns, "unit units"):
+    for label in matching(table.columns, "unit units"):
         units |= {CANONICAL.get(str(unit).casefold()) for unit in table[label].unique()}
     lengths = sorted(unit for unit in units if unit and unit not in SECONDS and unit != "frame")
     if len(lengths) > 1:

@@ -52,7 +52,7 @@ class Lanes(NamedTuple):
         """Random stretches of the stream, each in a lane of its own that begins with a start."""
         n_slots, n_lanes = shape
         size = -(-self.kind.size // n_slots) * n_slots
-        used = np.flatnonzero(fold(unfold(self.kind), (n_slots, size // n_slots)).any(0))
+        used = np.flatnonzero(to_lanes(to_stream(self.kind), (n_slots, size // n_slots)).any(0))
         slots = (
             np.sort(rng.permutation(used)[:n_lanes])[:, None] * n_slots + np.arange(n_slots)
         ).ravel()
@@ -60,7 +60,7 @@ class Lanes(NamedTuple):
 
         def cut(name: str, field: np.ndarray) -> np.ndarray:
             if field.ndim:
-                field = fold(unfold(field)[slots], shape, name in ("length", "start"))
+                field = to_lanes(to_stream(field)[slots], shape, name in ("length", "start"))
             return field.astype(dtype) if field.dtype.kind == "f" else field
 
         lanes = Lanes(*map(cut, self._fields, self))
@@ -82,13 +82,13 @@ def track_slots(n_tracks: int) -> int:
     return bucket(max(n_tracks, 32))
 
 
-def fold(stream: Any, shape: tuple[int, int], fill: Any = 0) -> Any:
+def to_lanes(stream: Any, shape: tuple[int, int], fill: Any = 0) -> Any:
     """Cut a NumPy or JAX `stream` (n,) into lanes of the given `shape`, filling up the last."""
     padding = (0, math.prod(shape) - len(stream))
     return namespace(stream).pad(stream, padding, constant_values=fill).reshape(shape[::-1]).T
 
 
-def unfold(lanes: Any) -> Any:
+def to_stream(lanes: Any) -> Any:
     """The stream (n, ...) of an array (slot, ..., lane)."""
     return namespace(lanes).moveaxis(lanes, -1, 0).reshape(-1, *lanes.shape[1:-1])
 
@@ -134,16 +134,16 @@ def from_stream(
     seen, moved = ~xp.isnan(length), length >= resolution
     turned = moved & xp.roll(moved, 1) & ~start & ~xp.isnan(turn)
     kind = xp.select([turned, moved, seen], [LENGTH_AND_TURN, LENGTH_ONLY, ZERO], EMPTY)
-    angle = fold(xp.where(turned, xp.abs(turn), 0), shape)
+    angle = to_lanes(xp.where(turned, xp.abs(turn), 0), shape)
     return Lanes(
         # Unused slots hold values at which every law is finite, as do jumps that overflow float32.
-        length=fold(xp.where(moved, xp.minimum(length, 1e12), 1), shape, 1),
+        length=to_lanes(xp.where(moved, xp.minimum(length, 1e12), 1), shape, 1),
         angle=angle,
         cosine=xp.cos(angle),
-        kind=fold(kind.astype(xp.int8), shape),
-        start=fold(start, shape, True),
-        track=fold(track, shape),
-        weight=fold(xp.ones_like(length), shape),
+        kind=to_lanes(kind.astype(xp.int8), shape),
+        start=to_lanes(start, shape, True),
+        track=to_lanes(track, shape),
+        weight=to_lanes(xp.ones_like(length), shape),
         resolution=xp.asarray(resolution, length.dtype),
         outlier_rate=xp.asarray(outlier_rate, length.dtype),
     )

@@ -33,7 +33,7 @@ class Emission(NamedTuple):
     offset: Array  # (slot, lane)
 
 
-class Posterior(NamedTuple):
+class Smoothed(NamedTuple):
     """Probabilities for each step, given its whole track."""
 
     state: Array  # (slot, state, lane)
@@ -205,7 +205,7 @@ def track_log_likelihood(
     return jax.ops.segment_sum(terms.ravel(), lanes.track.ravel(), n_tracks)
 
 
-def posterior(walk: Walk, lanes: Lanes) -> Posterior:
+def smoothed(walk: Walk, lanes: Lanes) -> Smoothed:
     """Smoothed probabilities of each step's state, of its being mislinked, and of its sign."""
     parts = emission(walk, lanes)
     chain = _chain(walk, lanes, parts)
@@ -213,7 +213,7 @@ def posterior(walk: Walk, lanes: Lanes) -> Posterior:
     slope = jax.grad(lambda b: _log_terms(walk, chain._replace(emission=b)).sum())(chain.emission)
     share = slope * chain.emission
     outlier = (slope * parts.outlier).sum((1, 2, 3))
-    return Posterior(share.sum((2, 3)), outlier, share[:, :, :, 1:].sum((1, 2, 3)))
+    return Smoothed(share.sum((2, 3)), outlier, share[:, :, :, 1:].sum((1, 2, 3)))
 
 
 def viterbi(walk: Walk, lanes: Lanes) -> Array:

@@ -8,7 +8,7 @@ import pandas as pd
 from jaxmig.errors import InputError, check_count
 from jaxmig.inference.sandwich import enough_cells
 from jaxmig.tracks import Tracks
-from jaxmig.walk.lanes import Lanes, fold, pack
+from jaxmig.walk.lanes import Lanes, pack, to_lanes
 from jaxmig.walk.observation import Observation
 
 _STRETCHES = 20
@@ -45,7 +45,7 @@ class Clusters(NamedTuple):
         """The lanes of `tracks`, with clusters in the place of tracks."""
         lanes, slot = pack(tracks, observation)
         stream = np.repeat(self.of_step.astype(np.int32), np.diff(slot, prepend=-1))
-        return lanes._replace(track=fold(stream, lanes.kind.shape))
+        return lanes._replace(track=to_lanes(stream, lanes.kind.shape))
 
     def resampled(self, n: int, rng: np.random.Generator) -> np.ndarray:
         """How often each of `n` resamples draws each cluster: (n, cluster)."""

@@ -9,7 +9,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from jaxmig.errors import InputError, check_choice, check_count, check_level, check_seed
+from jaxmig.errors import (
+    InputError,
+    check_choice,
+    check_count,
+    check_level,
+    check_options,
+    check_seed,
+)
 from jaxmig.inference.estimate import MOST_STATES
 from jaxmig.inference.intervals.clusters import check_resamples
 from jaxmig.inference.intervals.conditions import (
@@ -25,7 +32,7 @@ from jaxmig.inference.intervals.local import Local, cluster_warnings, local_view
 from jaxmig.inference.intervals.matching import distances
 from jaxmig.inference.intervals.scales import DWELL_TIME, WEIGHT, chosen, varies
 from jaxmig.inference.intervals.table import interval_table, unit_text, with_units
-from jaxmig.inference.mle import Fit, check_options, fit
+from jaxmig.inference.mle import FIT_OPTIONS, Fit, fit
 from jaxmig.inference.sandwich import Errors, scaled_limits
 from jaxmig.inference.space import Space
 from jaxmig.shown import Shown
@@ -199,7 +206,7 @@ def compare(
     --------
     >>> jm.compare({"control": a, "knockdown": b}, n_states=2).table
     """
-    check_options(options)
+    check_options(options, FIT_OPTIONS)
     named, level = split(conditions, by), check_level(level)
     if reference is not None:
         check_choice("reference", str(reference), named)

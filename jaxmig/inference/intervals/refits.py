@@ -10,7 +10,7 @@ from jaxmig.inference.mle import Fit
 from jaxmig.inference.refine import Refined
 from jaxmig.inference.sandwich import covariance
 from jaxmig.inference.search import refine_starts
-from jaxmig.walk.lanes import Lanes, fold, track_slots, unfold
+from jaxmig.walk.lanes import Lanes, to_lanes, to_stream, track_slots
 
 # A log-likelihood this far under its maximum is about a hundredth of a standard error away.
 LIKELIHOOD_TOLERANCE = 1e-4
@@ -30,7 +30,7 @@ def reweighted_likelihood(
         if fit.model.switching == "never":
             raise InputError("cells that never switch are resampled whole, which needs three")
         # The likelihood weighs whole tracks only, so each stretch becomes one.
-        begins = fold(np.diff(unfold(lanes.track), prepend=-1) != 0, lanes.start.shape)
+        begins = to_lanes(np.diff(to_stream(lanes.track), prepend=-1) != 0, lanes.start.shape)
         lanes = lanes._replace(start=lanes.start | begins)
     if start is None:  # the scores give each refit its first Newton step for nothing
         moves = np.einsum("rc,cs->rs", counts, view.scores) @ view.inverse_hessian / n_steps

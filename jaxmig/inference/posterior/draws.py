@@ -36,7 +36,7 @@ def track_names(fit: Fit) -> np.ndarray:
     return ids.to_numpy() if ids.dtype.kind in "iuf" else np.array([str(name) for name in ids])
 
 
-def labelled(
+def as_posterior(
     found: dict[str, np.ndarray], order: np.ndarray, shape: tuple[int, ...], fit: Fit
 ) -> xr.Dataset:
     """`quantities_of` each draw, with its states in `order`, as (chain, draw) of `shape`."""
@@ -95,7 +95,7 @@ def posterior_groups(
     )
     order = matched(found["scaled"], scaled(target.data.space, fit.coordinates))
     own = np.broadcast_to(np.arange(fit.model.n_states), order.shape)
-    groups = {"posterior": labelled(found, order if relabel else own, shape, fit)}
+    groups = {"posterior": as_posterior(found, order if relabel else own, shape, fit)}
     groups["posterior"].attrs["swapped"] = 0.0 if relabel else (order != own).any(1).mean()
     if by_track:
         has_steps = np.flatnonzero(target.data.n_steps)

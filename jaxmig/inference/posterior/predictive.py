@@ -11,9 +11,10 @@ from numpyro import handlers
 
 from jaxmig.batch import run_batch
 from jaxmig.inference.mle import Fit
-from jaxmig.inference.posterior.draws import dataset, labelled, quantities_of, track_names
+from jaxmig.inference.posterior.draws import as_posterior, dataset, quantities_of, track_names
 from jaxmig.inference.posterior.model import sample_walk
 from jaxmig.inference.posterior.target import Target
+from jaxmig.tracks.steps import follows
 from jaxmig.walk.model import Walk
 from jaxmig.walk.simulation import frames_since, paths_like
 
@@ -33,7 +34,7 @@ def _as_tracks(fit: Fit, paths: np.ndarray) -> xr.Dataset:
     """Positions (draw, point) from each track's first, and the steps between them."""
     track, frame = fit.tracks.point_arrays()[:2]
     paths = paths - paths[:, np.searchsorted(track, track)]
-    ends = np.flatnonzero((np.diff(track) == 0) & (np.diff(frame) == 1)) + 1
+    ends = np.flatnonzero(follows(track, frame))
     variables = {"x": (("point",), paths.real), "y": (("point",), paths.imag)}
     variables["length"] = ("step",), np.abs(paths[:, ends] - paths[:, ends - 1])
     indexes = {"point": np.arange(len(track)), "step": np.arange(len(ends))}
@@ -68,7 +69,7 @@ def predictive_groups(
     found = run_batch(
         _prior_draw, seeds, target, np.float64(interval), item_size=target.data.n_tracks
     )
-    prior = labelled(found, np.argsort(found["speed"] * relabel, kind="stable"), (1, n), fit)
+    prior = as_posterior(found, np.argsort(found["speed"] * relabel, kind="stable"), (1, n), fit)
     x, y = fit.tracks.point_arrays()[2:]
     return {
         "prior": prior,

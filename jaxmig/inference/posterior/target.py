@@ -33,7 +33,7 @@ class Target(NamedTuple):
         return "cell_sd" in self.priors
 
 
-class Point(NamedTuple):
+class Location(NamedTuple):
     coordinates: Array  # of the fit
     walk: Walk  # in the tracks' unit
     cells: dict[str, Array]  # the sites that pooling adds
@@ -45,7 +45,7 @@ def _log_slope(parameter: Any, coordinate: Array) -> Array:
     return jnp.log(slope).sum()
 
 
-def locate(position: Array, target: Target) -> Point:
+def locate(position: Array, target: Target) -> Location:
     """The walk at a position of the sampler."""
     data, space, dense = target.data, target.data.space, len(target.softness)
     # Linear between the bounds, so that a posterior that is nearly normal stays so.
@@ -64,7 +64,7 @@ def locate(position: Array, target: Target) -> Point:
         spread = (cell_sd**-2 + _INFORMATION_PER_MOVE * data.n_moves) ** -0.5
         cells = {"cell_sd": cell_sd, "log_cell_speed": spread * position[dense:]}
         volume += _log_slope(CELL_SD, z[-1]) + jnp.log(spread).sum()
-    return Point(z[: space.size], walk.rescaled(data.scale), cells, volume)
+    return Location(z[: space.size], walk.rescaled(data.scale), cells, volume)
 
 
 def log_density(position: Array, target: Target) -> Array:

@@ -10,9 +10,9 @@ import pandas as pd
 
 from jaxmig.errors import InputError, check_count, check_level, check_seed
 from jaxmig.inference.estimate import Estimate, check_estimate
-from jaxmig.inference.selection.sample import (
-    describe_sample,
-    sample,
+from jaxmig.inference.selection.subset import (
+    describe_subset,
+    subset,
 )
 from jaxmig.shown import Shown
 from jaxmig.tracks.lags import Spectrum, dot_products, lagged_sums, squared_distances
@@ -83,7 +83,7 @@ class Envelopes(Shown):
     def shown(self) -> tuple[str, pd.DataFrame, list[str]]:
         head = (
             f"{100 * self.level:g}% envelopes from {self.n_simulations:,} simulations of "
-            f"{describe_sample(self.n_steps, self._steps_in_all)}"
+            f"{describe_subset(self.n_steps, self._steps_in_all)}"
         )
         jumps = [f"Mislinked jumps that were left out: {self.n_jumps:,}"]
         return head, self.checks, self.warnings + jumps * (self.n_jumps > 0)
@@ -219,7 +219,7 @@ def envelopes(
         raise InputError(f"a level of {level:g} needs n_simulations of at least {least:,}")
     bins, max_lag = check_count("bins", bins, 3, 1000), check_count("max_lag", max_lag, 1, 1000)
     rng = np.random.default_rng(check_seed(seed))
-    tracks = sample(fit.tracks, max_frames, rng).tracks
+    tracks = subset(fit.tracks, max_frames, rng).tracks
     track, frame, x, y = tracks.point_arrays()
     data, length = (x + 1j * y)[None], tracks.step_arrays().length
     # No statistic spans a gap of over `max_lag` frames, so a longer one is simulated as that.

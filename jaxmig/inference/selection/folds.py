@@ -7,7 +7,7 @@ import numpy as np
 from jaxmig.errors import InputError, check_count
 from jaxmig.inference.intervals.clusters import find_clusters
 from jaxmig.tracks import Tracks
-from jaxmig.walk.lanes import LENGTH_AND_TURN, LENGTH_ONLY, Lanes, fold, unfold
+from jaxmig.walk.lanes import LENGTH_AND_TURN, LENGTH_ONLY, Lanes, to_lanes, to_stream
 
 # With fewer cells than the first, tracks are cut into about `_STRETCHES`. With fewer than the
 # second, a standard error is itself uncertain by a quarter or more.
@@ -58,11 +58,11 @@ class Folds(NamedTuple):
     def relabel(self, lanes: Lanes, slot: np.ndarray) -> Lanes:
         """The result of `pack` with units for tracks. The chain starts again at every cut."""
         begins = np.diff(self.unit, prepend=-1) != 0
-        unit, start = np.zeros(lanes.kind.size, lanes.track.dtype), unfold(lanes.start).copy()
+        unit, start = np.zeros(lanes.kind.size, lanes.track.dtype), to_stream(lanes.start).copy()
         unit[: slot[-1] + 1] = np.repeat(self.unit, np.diff(slot, append=slot[-1] + 1))
         start[slot[begins]] = True
         lanes = lanes._replace(
-            track=fold(unit, lanes.kind.shape), start=fold(start, lanes.kind.shape)
+            track=to_lanes(unit, lanes.kind.shape), start=to_lanes(start, lanes.kind.shape)
         )
         cut_turn = lanes.start & (lanes.kind == LENGTH_AND_TURN)
         return lanes._replace(kind=np.where(cut_turn, LENGTH_ONLY, lanes.kind))

@@ -12,11 +12,11 @@ from jax import Array
 from jaxmig.batch import entry_jit
 from jaxmig.errors import check_seed
 from jaxmig.inference.estimate import Estimate, check_estimate
-from jaxmig.inference.selection.sample import describe_sample, sample
+from jaxmig.inference.selection.subset import describe_subset, subset
 from jaxmig.inference.selection.uniformity import check_table
 from jaxmig.shown import Shown
 from jaxmig.tracks.steps import StepArrays, follows
-from jaxmig.walk.lanes import LENGTH_AND_TURN, ZERO, Lanes, fold, pack, unfold
+from jaxmig.walk.lanes import LENGTH_AND_TURN, ZERO, Lanes, pack, to_lanes, to_stream
 from jaxmig.walk.likelihood import outlier_cdf, outlier_pdf, predicted
 from jaxmig.walk.model import Walk
 from jaxmig.walk.observation import Observation
@@ -67,7 +67,7 @@ class Residuals(Shown):
         return [_MEANINGS[name] for name in self.checks.index[self.checks["misfit"]]]
 
     def shown(self) -> tuple[str, pd.DataFrame, list[str]]:
-        steps = describe_sample(len(self.table), self._steps_in_all)
+        steps = describe_subset(len(self.table), self._steps_in_all)
         head = f"Pseudo-residuals of {steps}: {'' if self.misfit else 'no '}misfit found"
         return head, self.checks, self.warnings
 
@@ -154,20 +154,20 @@ def residuals(fit: Estimate, *, max_frames: int | None = 20_000, seed: int = 0) 
     >>> checked.misfit, checked.table["length"].hist()
     """
     observation, rng = check_estimate(fit).observation, np.random.default_rng(check_seed(seed))
-    tracks, source = sample(fit.tracks, max_frames, rng)
+    tracks, source = subset(fit.tracks, max_frames, rng)
     steps, (lanes, slot) = tracks.step_arrays(), pack(tracks, observation)
-    kind, length = unfold(lanes.kind)[slot], unfold(lanes.length)[slot]
+    kind, length = to_stream(lanes.kind)[slot], to_stream(lanes.length)[slot]
     limits = _length_limits(steps, observation, length)
     limits[:, kind == ZERO] = lanes.resolution
     streams = np.ones((2, slot[-1] + 1))
     streams[:, slot] = limits
-    folded = np.concatenate([fold(stream, lanes.kind.shape, 1) for stream in streams])
+    folded = np.concatenate([to_lanes(stream, lanes.kind.shape, 1) for stream in streams])
     with jax.enable_x64():
         walk = fit.model.rescaled(1 / observation.scale)
         ahead, cdf, logs, turn_density = jax.device_get(_forecast(walk, lanes, folded))
-    ahead, logs, rate = unfold(ahead)[slot], unfold(logs)[slot], observation.outlier_rate
+    ahead, logs, rate = to_stream(ahead)[slot], to_stream(logs)[slot], observation.outlier_rate
 
-    regular = [(unfold(part)[slot] * ahead.sum(2)).sum(1) for part in np.split(cdf, 2)]
+    regular = [(to_stream(part)[slot] * ahead.sum(2)).sum(1) for part in np.split(cdf, 2)]
     low, high = (1 - rate) * np.array(regular) + rate * outlier_cdf(limits)
     low[kind == ZERO] = 0
     of_length = low + rng.random(len(low)) * (high - low)

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from jaxmig.errors import InputError, check_count, check_seed
+from jaxmig.errors import InputError, check_count, check_options, check_seed
 from jaxmig.inference.estimate import MOST_STATES, check_states
-from jaxmig.inference.mle import Fit, check_options, fit
+from jaxmig.inference.mle import FIT_OPTIONS, Fit, fit
 from jaxmig.inference.selection.folds import Folds, deal
 from jaxmig.inference.selection.held_out import held_out_scores, keeps_up, score_table, unit_table
 from jaxmig.progress import progress_bar
@@ -134,7 +134,7 @@ def select_states(
     >>> selection = jm.select_states(tracks, max_states=4)
     >>> selection.n_states, selection.table, selection.fit
     """
-    check_options(options)
+    check_options(options, FIT_OPTIONS)
     if "n_states" in options:
         raise InputError("select_states chooses n_states; give max_states instead")
     max_states, seed = check_count("max_states", max_states, 1, MOST_STATES), check_seed(seed)
