@@ -1,7 +1,8 @@
 """Draw from the posterior of the migration states, by NUTS.
 
 Prints each quantity's median and interval, and the diagnostics. With --out it writes
-posterior.csv (that table), posterior.nc (the draws, for ArviZ or jaxmig.load) and fit.json.
+posterior.csv (that table), posterior.nc (the draws, for ArviZ or jaxmig.load) and
+posterior_fit.json (the fit that the chains started from).
 """
 
 import argparse
@@ -14,7 +15,7 @@ from jaxmig.cli.output import add_output_arguments, result_folder
 from jaxmig.cli.reading import add_reading_arguments, tracks_from
 from jaxmig.errors import check_level
 
-FILES = "posterior.csv", "posterior.nc", "fit.json"
+FILES = "posterior.csv", "posterior.nc", "posterior_fit.json"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -51,7 +52,7 @@ def run(args: argparse.Namespace) -> None:
         f"{found['divergences']} divergences\n{found['warnings']}".rstrip()
     )
     if folder is not None:
-        fit.save(folder / "fit.json")
+        fit.save(folder / "posterior_fit.json")
         with atomic_path(folder / "posterior.nc") as scratch:
             draws.to_netcdf(str(scratch), engine="h5netcdf")
         write_csv(table, folder / "posterior.csv")

@@ -3,16 +3,19 @@
 from collections.abc import Callable, Iterator
 from contextlib import closing
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple, TypedDict
 
 import numpy as np
 
-from jaxmig.batch import DEFAULT_GIGABYTES, memory_budget
+from jaxmig.batch import DEFAULT_GIGABYTES, memory_budget, on_cpu
 from jaxmig.errors import check_count, check_options, check_positive
 from jaxmig.files.saved import StrPath
 from jaxmig.progress import progress_bar
-from jaxmig.sweep.cluster import on_cluster
+from jaxmig.sweep.cluster import ask_worker, on_cluster
 from jaxmig.sweep.store import Chunk, Store
+
+_ACCELERATOR_CHUNKS = 16  # a CPU's chunks in one of an accelerator's
 
 
 class Job(NamedTuple):
@@ -23,7 +26,7 @@ class Job(NamedTuple):
     own: Callable[[range], Any]
     n_items: int
     item_bytes: int  # held on the host for each item of a chunk
-    chunk_size: int  # a few seconds of work
+    chunk_size: int  # a few seconds of work on a CPU
     settings: dict[str, Any]  # all that the result depends on
     unit: str
 
@@ -51,7 +54,7 @@ class Run:
     memory
         About how many gigabytes a chunk may take, on the host and on each device.
     chunk_size
-        Items in a chunk; by default a few seconds of work on a CPU.
+        Items in a chunk; by default a few seconds of work on the device that runs it.
     progress
         Whether a long sweep shows its rate and the time left.
     """
@@ -89,9 +92,17 @@ def _split(n_items: int, size: int) -> Iterator[range]:
     return (range(first, min(first + size, n_items)) for first in range(0, n_items, size))
 
 
+def _chunk_size(job: Job, run: Run) -> int:
+    if run.chunk_size:
+        return run.chunk_size
+    is_cpu = on_cpu() if run.client is None else ask_worker(run.client, on_cpu)
+    size = job.chunk_size * (1 if is_cpu else _ACCELERATOR_CHUNKS)
+    return max(1, min(size, int(run.memory * 1e9 / job.item_bytes)))
+
+
 def run_job(job: Job, run: Run) -> Chunk:
     """The arrays of all items, in order."""
-    size = run.chunk_size or max(1, min(job.chunk_size, int(run.memory * 1e9 / job.item_bytes)))
+    size = partial(_chunk_size, job, run)
     store = None if run.out is None else Store(run.out, job.settings, size)
     whole: Chunk = {}
 
@@ -103,7 +114,7 @@ def run_job(job: Job, run: Run) -> Chunk:
             whole[name][items.start : items.stop] = part
 
     missing = []
-    for items in _split(job.n_items, store.chunk_size if store else size):
+    for items in _split(job.n_items, store.chunk_size if store else size()):
         if store and (chunk := store.read(items)) is not None:
             keep(items, chunk)
         else:

@@ -1,7 +1,7 @@
 """Hand chunks to a Dask cluster."""
 
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from itertools import islice
 from typing import Any
 
@@ -14,20 +14,36 @@ def _same(value: Any) -> Any:
     return value
 
 
+@contextmanager
+def _connected(client: Any) -> Iterator[Any]:
+    try:
+        import distributed
+    except ImportError:
+        raise InputError('a cluster needs Dask: pip install "jaxmig[dask]"') from None
+    if isinstance(client, str):
+        with distributed.Client(client, set_as_default=False) as own:
+            yield own
+    elif isinstance(client, distributed.Client):
+        yield client
+    else:
+        raise InputError(f"client must be a Dask Client or an address, not {client!r}")
+
+
+def ask_worker(client: Any, question: Callable[[], Any]) -> Any:
+    """What `question` returns on one of the workers."""
+    with _connected(client) as connection:
+        return connection.submit(question, pure=False).result()
+
+
 def on_cluster(
     client: Any, kernel: Callable, shared: Any, work: Iterator[tuple[range, Any]]
 ) -> Iterator[tuple[range, Any]]:
     """Yield the label and ``kernel(shared, own)`` of each (label, own) in `work`, as they end."""
-    try:
+    with ExitStack() as stack:
+        client = stack.enter_context(_connected(client))
         import dask
         import distributed
-    except ImportError:
-        raise InputError('a cluster needs Dask: pip install "jaxmig[dask]"') from None
-    with ExitStack() as stack:
-        if isinstance(client, str):
-            client = stack.enter_context(distributed.Client(client, set_as_default=False))
-        elif not isinstance(client, distributed.Client):
-            raise InputError(f"client must be a Dask Client or an address, not {client!r}")
+
         # Unlike scattered data, a task's result comes back when the worker that held it dies.
         stack.enter_context(
             dask.config.set({"distributed.admin.large-graph-warning-threshold": "1TB"})

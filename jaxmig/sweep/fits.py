@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from typing import Any
 
-from jaxmig.batch import on_cpu
 from jaxmig.inference.mle import Recipe
 from jaxmig.sweep.chunks import Job
 from jaxmig.sweep.store import Chunk
@@ -22,6 +21,6 @@ def fits_job(
 ) -> Job:
     """A job of `n_fits` fits to about so many `steps` each."""
     work = steps + 2000  # annealing costs the same for any number of steps
-    size = max(2, _CHUNK_STEPS * (1 if on_cpu() else 16) // work)
+    size = max(2, _CHUNK_STEPS // work)
     held = 500 * work + 1000 * recipe.chains * recipe.space.size
     return Job(kernel, shared, own, n_fits, held, size, settings | recipe.settings(), "fit")

@@ -25,6 +25,10 @@ from jaxmig.walk.model import Walk, describe, quantities
 MOST_FITS = 10**6
 _MOST_STEPS = 10**7
 _DESIGN = ["set", "n_tracks", "n_steps"]
+_NEEDS_CELL_SD = (
+    "power depends on how much cells differ in speed, so it needs a sweep with cell_sd: about 0.25 "
+    "for real cells, or 0 for identical ones"
+)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -79,6 +83,8 @@ class Recovery(Shown):
         check_choice("state", state, self.runs["state"].values.tolist())
         if self.runs.sizes["set"] < 2:
             raise InputError("power needs two parameter sets, such as {'mu_r_2': [5, 5.5]}")
+        if "cell_sd" not in self.runs.attrs:
+            raise InputError(_NEEDS_CELL_SD)
         runs = self.runs.sel(parameter=parameter, state=state, drop=True)
         first, later = runs.isel(set=0, drop=True), runs.isel(set=slice(1, None))
 
@@ -111,8 +117,8 @@ class Recovery(Shown):
         sizes, table = self.runs.sizes, self.summary()
         counts = sizes["set"], sizes["n_tracks"] * sizes["n_steps"], sizes["repeat"]
         head = "Recovery; parameter sets: {:,}, designs: {:,}, repeats: {:,}".format(*counts)
-        alike = ["The cells were simulated alike. Real ones differ: see cell_sd."]
-        return head, table, alike * (not self.runs.attrs["cell_sd"])
+        without_power = sizes["set"] > 1 and "cell_sd" not in self.runs.attrs
+        return head, table, [f"The {_NEEDS_CELL_SD}."] * without_power
 
 
 def _counts(name: str, values: Any, least: int) -> list[int]:
@@ -139,7 +145,7 @@ def sweep_recovery(
     repeats: int = 100,
     seed: int = 0,
     *,
-    cell_sd: float = 0.0,
+    cell_sd: float | None = None,
     level: float = 0.95,
     **run: Unpack[RunOptions],
 ) -> Recovery:
@@ -156,8 +162,8 @@ def sweep_recovery(
     seed
         An experiment depends on this and on its own position in the sweep alone.
     cell_sd
-        The SD of the log of each cell's speed. Real cells differ, which costs power; `sample`
-        estimates it with ``pooling=True``. The truth stays that of the median cell.
+        The SD of the log of each cell's speed; the truth stays that of the median cell. Without it
+        the cells are alike, and `power` is refused. `sample` estimates it with ``pooling=True``.
     level
         Of the intervals.
     **run
@@ -165,7 +171,7 @@ def sweep_recovery(
 
     Examples
     --------
-    >>> found = jm.sweep_recovery(fit.model, {"mu_r_2": [5, 5.5]}, n_tracks=[10, 20, 40])
+    >>> found = jm.sweep_recovery(fit.model, {"mu_r_2": [5, 5.5]}, n_tracks=[10, 20], cell_sd=0.25)
     >>> found.smallest_design("mu_r", state=2)
     """
     how, sets = Run.of(run), ParameterSets.of(model, {} if parameters is None else parameters)
@@ -174,7 +180,7 @@ def sweep_recovery(
     check_limit(math.prod(shape), "fits", MOST_FITS)
     check_limit(max(cells) * max(lengths), "steps in one experiment", _MOST_STEPS)
     check_states(model.n_states, min(cells) * (min(lengths) - 1))
-    if cell_sd != 0 and not check_positive("cell_sd", cell_sd) <= 2:
+    if cell_sd not in (None, 0) and not check_positive("cell_sd", cell_sd) <= 2:
         raise InputError(f"cell_sd is the SD of a logarithm, from 0 to 2, not {cell_sd!r}")
     recipe = Recipe.of(model.n_states, model.switching, seed, model.heading, model.law)
     arrays = sets.arrays(np.arange(len(sets)))
@@ -186,7 +192,7 @@ def sweep_recovery(
         )
 
     design = {"n_tracks": cells, "n_steps": lengths}
-    options = {"cell_sd": float(cell_sd), "level": check_level(level)}
+    options = {"cell_sd": float(cell_sd or 0), "level": check_level(level)}
     settings = {"kind": "recovery", "repeats": shape[3]} | sets.settings() | design | options
     job = fits_job(
         run_trials,
@@ -211,5 +217,7 @@ def sweep_recovery(
     }
     swept = {f"true_{name}": ("set", v) for name, v in sets.rows(np.arange(len(sets))).items()}
     runs = xr.Dataset(variables, coords | design | swept, options | {"seed": recipe.seed})
+    if cell_sd is None:
+        del runs.attrs["cell_sd"]
     # A dwell time that the model makes infinite has no error.
     return Recovery(runs.sel(parameter=(runs["truth"] < np.inf).any(["set", "state"])))

@@ -6,6 +6,7 @@
 import hashlib
 import json
 import zipfile
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -48,9 +49,11 @@ def law_settings(law: StepLaw) -> dict[str, Any]:
 
 
 class Store:
-    """Open or start the sweep with these `settings`. One that exists keeps its `chunk_size`."""
+    """Open or start the sweep with these `settings`. Only a new one asks for its `chunk_size`."""
 
-    def __init__(self, folder: StrPath, settings: dict[str, Any], chunk_size: int) -> None:
+    def __init__(
+        self, folder: StrPath, settings: dict[str, Any], chunk_size: Callable[[], int]
+    ) -> None:
         self.folder = Path(folder).expanduser()
         text = json.dumps(settings, sort_keys=True, default=lambda value: value.tolist())
         self._stamp, settings = hashlib.sha256(text.encode()).hexdigest(), json.loads(text)
@@ -61,7 +64,7 @@ class Store:
             if not manifest.exists():
                 if (self.folder / "chunks").exists():
                     raise InputError(f"{folder} has chunks but no sweep.json; use a new folder")
-                content = {"settings": settings, "chunk_size": chunk_size}
+                content = {"settings": settings, "chunk_size": chunk_size()}
                 write_saved(manifest, "sweep", FORMAT_VERSION, content)
         self.chunk_size = self._check(manifest, settings)
 

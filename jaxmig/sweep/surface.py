@@ -7,7 +7,7 @@ import pandas as pd
 import xarray as xr
 from jax import Array
 
-from jaxmig.batch import on_cpu, run_batch
+from jaxmig.batch import run_batch
 from jaxmig.errors import InputError, check_choice
 from jaxmig.inference.estimate import check_states, units_of
 from jaxmig.inference.histogram import (
@@ -110,8 +110,7 @@ def sweep_likelihood(
         lambda items: sets.arrays(np.arange(items.start, items.stop)),
         len(sets),
         item_bytes=32 * (space.size + model.n_states),
-        chunk_size=2
-        ** min(17, max(0, (_CHUNK_ELEMENTS << 4 * (not on_cpu())) // size).bit_length() - 1),
+        chunk_size=2 ** min(17, max(1, _CHUNK_ELEMENTS // size).bit_length() - 1),
         settings=settings | sets.settings(),
         unit="set",
     )

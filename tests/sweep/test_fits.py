@@ -37,7 +37,7 @@ def test_groups_agree_with_separate_fits_and_fail_alone(walk, tmp_path):
 
 @pytest.fixture(scope="module")
 def recovery(walk):
-    return jm.sweep_recovery(walk, {"mu_r_2": [5, 5, 5.6]}, repeats=20)
+    return jm.sweep_recovery(walk, {"mu_r_2": [5, 5, 5.6]}, repeats=20, cell_sd=0)
 
 
 def test_recovery_has_the_error_that_theory_gives(recovery):
@@ -55,6 +55,16 @@ def test_power_tells_a_difference_from_none(recovery):
     none, large = recovery.power("mu_r", 2)["power"]
     assert (none <= 0.2, large) == (True, 1)
     assert recovery.smallest_design("mu_r", 2)["enough"].tolist() == [False, True]
+
+
+def test_power_needs_the_spread_of_the_cells_and_falls_with_it(walk):
+    def sweep(**options):
+        return jm.sweep_recovery(walk, {"mu_r_2": [5, 5.6]}, **options)
+
+    with pytest.raises(jm.InputError, match="cell_sd"):
+        sweep(repeats=1).power("mu_r", 2)
+    # The standard error of the difference is now 5 × 0.25 × √(2 / 25) = 0.35.
+    assert sweep(repeats=20, cell_sd=0.25).power("mu_r", 2)["power"].item() < 0.7
 
 
 def test_an_experiment_depends_on_its_seed_and_index_alone(walk, recovery):
