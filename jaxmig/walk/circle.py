@@ -7,11 +7,16 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
-from jax.scipy.special import erf, erfc
+from jax.scipy.special import erfc
 
 # Two images below this σ, and eight Fourier terms above, agree with the full sum to 1e-10.
 _SWITCH = 0.9
 _ORDERS = np.arange(1, 9)
+
+
+def is_narrow(sigma: Any) -> Any:
+    """Whether images are summed for this σ, and not a Fourier series."""
+    return sigma < _SWITCH
 
 
 def _clenshaw(cosine: Array, sigma: Array, factors: np.ndarray) -> tuple[Array, Array]:
@@ -37,12 +42,15 @@ def _images(angle: Array, sigma: Array) -> tuple[Array, Array]:
 
 
 @jax.custom_jvp
-def wrapped_normal(angle: Array, cosine: Array, sigma: Array) -> Array:
-    """The density at `angle` in [0, π], whose `cosine` the caller has at hand."""
+def wrapped_normal(angle: Array, cosine: Array, sigma: Array, narrow: Any) -> Array:
+    """The density at `angle` in [0, π], whose `cosine` the caller has at hand.
+
+    `narrow` is ``is_narrow(sigma)``. If it is a constant, only one of the two sums is compiled.
+    """
     near, far = _images(angle, sigma)
     first, second = _clenshaw(cosine, sigma, np.full(len(_ORDERS), 1 / math.pi))
     fourier = 0.5 / math.pi + first * cosine - second
-    return jnp.where(sigma < _SWITCH, near + far, fourier)
+    return jnp.where(narrow, near + far, fourier)
 
 
 def _wrapped_normal_jvp(primals: tuple, tangents: tuple) -> tuple[Array, Array]:
@@ -63,9 +71,12 @@ def _wrapped_normal_jvp(primals: tuple, tangents: tuple) -> tuple[Array, Array]:
 wrapped_normal.defjvp(_wrapped_normal_jvp, symbolic_zeros=True)
 
 
-def wrapped_normal_within(angle: Array, cosine: Array, sine: Array, sigma: Array) -> Array:
+def wrapped_normal_within(
+    angle: Array, cosine: Array, sine: Array, sigma: Array, narrow: Any
+) -> Array:
     """The probability of a turn of at most `angle` in [0, π], to either side."""
     width = math.sqrt(2) * sigma
-    images = erf(angle / width) + erfc((2 * math.pi - angle) / width)
+    # Not erf, which a CPU computes point by point.
+    images = 1 - erfc(angle / width) + erfc((2 * math.pi - angle) / width)
     fourier = (angle + 2 * sine * _clenshaw(cosine, sigma, 1 / _ORDERS)[0]) / math.pi
-    return jnp.where(sigma < _SWITCH, images, fourier)
+    return jnp.where(narrow, images, fourier)

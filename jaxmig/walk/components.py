@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike
 from jaxmig.batch import on_cpu, run_batch
 from jaxmig.errors import InputError
 from jaxmig.walk import quadrature
+from jaxmig.walk.circle import is_narrow
 
 _BLOCK = 96  # points whose nodes fit in the cache together
 
@@ -25,8 +26,8 @@ def _blocks(arguments: list[Any]) -> Any:
     return filled.reshape(len(arguments), -1, _BLOCK).swapaxes(0, 1)
 
 
-def _one_block(law: Callable, block: Array) -> Array:
-    return law(*block)
+def _one_block(law: Callable, narrow: bool | None, block: Array) -> Array:
+    return law(*block, narrow)
 
 
 @partial(jax.jit, static_argnums=0)
@@ -39,7 +40,7 @@ def _on_device(law: Callable, *arguments: Any) -> Array:
         filled = (jnp.pad(array.ravel(), (0, -size % 16), constant_values=1) for array in arrays)
         return law(*filled)[:size].reshape(shape)
     # Recomputing a block's nodes for its gradient is cheaper than storing those of every block.
-    values = jax.lax.map(jax.checkpoint(partial(_one_block, law)), _blocks(arrays))
+    values = jax.lax.map(jax.checkpoint(partial(_one_block, law, None)), _blocks(arrays))
     return values.ravel()[:size].reshape(shape)
 
 
@@ -57,9 +58,11 @@ def _on_host(law: Callable, *arguments: Any) -> np.ndarray:
             raise InputError(f"{name} must be positive and finite")
     if x.size == 0:
         return x.copy()
-    chunk = 1 if x.size <= 8 * _BLOCK else 64
+    few, narrow = x.size <= 8 * _BLOCK, is_narrow(arrays[3])
+    chunk = 1 if few else 64
+    static = law, None if few or narrow.any() != narrow.all() else bool(narrow.all())
     values = run_batch(
-        _one_block, _blocks(list(broadcast)), static=(law,), item_size=160 * _BLOCK, cpu_chunk=chunk
+        _one_block, _blocks(list(broadcast)), static=static, item_size=160 * _BLOCK, cpu_chunk=chunk
     )
     return values.ravel()[: x.size].reshape(x.shape)[()]
 

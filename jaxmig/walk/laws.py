@@ -12,7 +12,7 @@ from jax import Array
 from jax.scipy import special
 
 from jaxmig.errors import InputError, check_choice
-from jaxmig.walk.circle import wrapped_normal
+from jaxmig.walk.circle import is_narrow, wrapped_normal
 from jaxmig.walk.parameters import Parameter, TurnSpread
 
 Values = dict[str, Array]
@@ -101,7 +101,7 @@ class Gaussian(StepLaw):
         return special.erfc((p["mu_r"] - r) / (math.sqrt(2) * p["sigma_r"])) / 2
 
     def turn_density(self, p: Values, angle: Array, cosine: Array) -> Array:
-        return wrapped_normal(angle, cosine, p["sigma_theta"])
+        return wrapped_normal(angle, cosine, p["sigma_theta"], is_narrow(p["sigma_theta"]))
 
     def mean_length(self, p: Values) -> Array:
         z = p["mu_r"] / (math.sqrt(2) * p["sigma_r"])

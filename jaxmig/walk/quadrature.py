@@ -3,6 +3,8 @@
 A component x of a step of length r = |x| cosh u makes the angle φ = gd(u) with its axis. In u the
 integrands have no singular endpoint. Forward (r > 0) and backward (r < 0) steps each get a
 Gauss-Legendre rule on the window where they carry mass.
+
+A caller who knows that `is_narrow` is the same for every σθ passes it as `narrow`, to save work.
 """
 
 import math
@@ -13,7 +15,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from jaxmig.walk.circle import wrapped_normal, wrapped_normal_within
+from jaxmig.walk.circle import is_narrow, wrapped_normal, wrapped_normal_within
 
 
 class _Rule(NamedTuple):
@@ -132,6 +134,12 @@ def _turn(rays: _Rays, at: _Nodes) -> tuple[Array, Array]:
     return (1 - side) * (math.pi / 2) + side * at.angle, side * at.cosine
 
 
+def _spread(rays: _Rays, narrow: bool | None) -> tuple[Array, Any]:
+    """The last two arguments of `wrapped_normal`."""
+    sigma = rays.sigma_theta[None]
+    return sigma, is_narrow(sigma) if narrow is None else narrow
+
+
 def _turns_across(at: _Nodes) -> list[tuple[Array, Array]]:
     """The two turns that make the angle φ with the axis across the heading, and their cosines."""
     return [(math.pi / 2 - at.angle, at.sine), (math.pi / 2 + at.angle, -at.sine)]
@@ -141,36 +149,44 @@ def _from_tail(x: Array, tail: Array) -> Array:
     return jnp.clip(jnp.where(x < 0, tail, 1 - tail), 0, 1)
 
 
-def parallel_density(x: Array, mu_r: Array, sigma_r: Array, sigma_theta: Array) -> Array:
+def parallel_density(
+    x: Array, mu_r: Array, sigma_r: Array, sigma_theta: Array, narrow: bool | None = None
+) -> Array:
     """f∥ for arguments that all have the shape (point,)."""
     rays = _rays(x, mu_r, sigma_r, sigma_theta)
     at = _nodes(rays, 1, along=True)
-    return 2 * _total(at.mass * wrapped_normal(*_turn(rays, at), rays.sigma_theta[None]))
+    return 2 * _total(at.mass * wrapped_normal(*_turn(rays, at), *_spread(rays, narrow)))
 
 
-def perpendicular_density(y: Array, mu_r: Array, sigma_r: Array, sigma_theta: Array) -> Array:
+def perpendicular_density(
+    y: Array, mu_r: Array, sigma_r: Array, sigma_theta: Array, narrow: bool | None = None
+) -> Array:
     """f⊥ for arguments that all have the shape (point,)."""
     rays = _rays(y, mu_r, sigma_r, sigma_theta)
     at = _nodes(rays, 1.25)
-    ahead, behind = (wrapped_normal(*turn, rays.sigma_theta[None]) for turn in _turns_across(at))
+    ahead, behind = (wrapped_normal(*turn, *_spread(rays, narrow)) for turn in _turns_across(at))
     return _total(at.mass * (ahead + behind))
 
 
-def parallel_distribution(x: Array, mu_r: Array, sigma_r: Array, sigma_theta: Array) -> Array:
+def parallel_distribution(
+    x: Array, mu_r: Array, sigma_r: Array, sigma_theta: Array, narrow: bool | None = None
+) -> Array:
     """P(Δx∥ ≤ x) for arguments that all have the shape (point,)."""
     rays = _rays(x, mu_r, sigma_r, sigma_theta)
-    at = _nodes(rays, 2)
-    within = wrapped_normal_within(*_turn(rays, at), at.sine, rays.sigma_theta[None])
+    at = _nodes(rays, 1.25)
+    within = wrapped_normal_within(*_turn(rays, at), at.sine, *_spread(rays, narrow))
     beyond = jnp.where(rays.side[None] > 0, within, 1 - within)
     return _from_tail(x, _total(rays.size[None] * at.sinh * at.mass * beyond))
 
 
-def perpendicular_distribution(y: Array, mu_r: Array, sigma_r: Array, sigma_theta: Array) -> Array:
+def perpendicular_distribution(
+    y: Array, mu_r: Array, sigma_r: Array, sigma_theta: Array, narrow: bool | None = None
+) -> Array:
     """P(Δy⊥ ≤ y) for arguments that all have the shape (point,)."""
     rays = _rays(y, mu_r, sigma_r, sigma_theta)
-    at = _nodes(rays, 2)
+    at = _nodes(rays, 1.25)
     ahead, behind = (
-        wrapped_normal_within(angle, cosine, at.cosine, rays.sigma_theta[None])
+        wrapped_normal_within(angle, cosine, at.cosine, *_spread(rays, narrow))
         for angle, cosine in _turns_across(at)
     )
     return _from_tail(y, _total(rays.size[None] * at.sinh * at.mass * (behind - ahead)) / 2)

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from scipy import integrate
 
 import jaxmig as jm
-from jaxmig.walk.circle import wrapped_normal
+from jaxmig.walk.circle import is_narrow, wrapped_normal
 
 PAIRS = [(jm.parallel_pdf, jm.parallel_cdf), (jm.perpendicular_pdf, jm.perpendicular_cdf)]
 FUNCTIONS = [function for pair in PAIRS for function in pair]
@@ -20,7 +20,9 @@ FUNCTIONS = [function for pair in PAIRS for function in pair]
 def test_wrapped_normal_matches_the_full_sum(sigma):
     angle = np.linspace(0, np.pi, 50)
     with jax.enable_x64():
-        ours = np.asarray(wrapped_normal(angle, np.cos(angle), jnp.full(50, sigma)))
+        ours = np.asarray(
+            wrapped_normal(angle, np.cos(angle), jnp.full(50, sigma), is_narrow(sigma))
+        )
     np.testing.assert_allclose(ours, reference.wrapped(angle, sigma), rtol=0, atol=1e-10)
 
 
@@ -109,3 +111,11 @@ def test_limits():
 def test_bad_arguments_are_refused(arguments):
     with pytest.raises(jm.InputError):
         jm.parallel_pdf(*arguments)
+
+
+@pytest.mark.parametrize("function", FUNCTIONS)
+@pytest.mark.parametrize("spread", [0.6, 1.3, np.tile([0.6, 1.3], 500)])
+def test_many_points_agree_with_few(function, spread):
+    x, spreads = np.linspace(-9, 14, 1000), np.broadcast_to(spread, 1000)
+    few = function(x[::7], 3, 2, spreads[::7])
+    np.testing.assert_allclose(function(x, 3, 2, spread)[::7], few, atol=1e-13)
