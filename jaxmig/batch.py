@@ -5,6 +5,7 @@ the cache, waits for its slowest item, and XLA leaves cores idle. There the same
 items at a time, from one thread per core. Several local devices each take a share of every chunk.
 """
 
+import math
 import os
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator
@@ -151,8 +152,9 @@ def run_batch(
     if on_cpu():
         width, threads = cpu_chunk * n_devices, min(at_once, max(1, cores() // n_devices))
     else:
-        each = -(-n // n_devices)  # a few items may each fill the device, so they are not padded
-        width, threads = min(each if each < bucket(1) else bucket(each), at_once) * n_devices, 1
+        # Every width is compiled, which costs more than padding to a power of four.
+        each = 4 ** math.ceil(((n - 1) // n_devices).bit_length() / 2)
+        width, threads = min(each, at_once) * n_devices, 1
     everywhere = None if mesh is None else NamedSharding(mesh, PartitionSpec())
     on_device: list[tuple] = []
     first_call = Lock()

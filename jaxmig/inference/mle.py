@@ -42,19 +42,22 @@ def excerpt_loss(space: Space, z: Array, lanes: Lanes) -> Array:
     return -total_log_likelihood(space.walk(z), lanes, linked=False) / lanes.n_steps()
 
 
+def working_size(space: Space, n_slots: int) -> int:
+    """The `item_size` of a gradient of the likelihood."""
+    return n_slots * space.n_states * max(space.n_states, 2)
+
+
 def likelihood_problem(space: Space, lanes: Lanes, observation: Observation) -> Problem:
     """The problem of maximising the likelihood of `lanes`."""
     box = space.box(observation.floor / observation.scale)
-    return Problem(mean_loss, space, lanes, box, lanes.kind.size * space.n_states**2)
+    return Problem(mean_loss, space, lanes, box, working_size(space, lanes.kind.size))
 
 
 def _on_excerpt(
     problem: Problem, shape: tuple[int, int], rng: np.random.Generator, dtype: type
 ) -> Problem:
-    lanes, size = (
-        problem.data.excerpt(shape, rng, dtype),
-        math.prod(shape) * problem.space.n_states**2,
-    )
+    lanes = problem.data.excerpt(shape, rng, dtype)
+    size = working_size(problem.space, lanes.kind.size)
     return problem._replace(objective=excerpt_loss, data=lanes, size=size)
 
 
@@ -226,10 +229,9 @@ class Recipe(NamedTuple):
     def task(self, lanes: Lanes, observation: Observation, rng: np.random.Generator) -> Task:
         check_states(self.space.n_states, int((lanes.kind == LENGTH_AND_TURN).sum()))
         exact = likelihood_problem(self.space, lanes, observation)
-        rough, excerpt = (
-            _on_excerpt(exact, _ANNEALING_EXCERPT, rng, np.float32),
-            abridged(exact, rng),
-        )
+        rough = _on_excerpt(exact, _ANNEALING_EXCERPT, rng, np.float32)
+        rough = rough._replace(size=rough.size // 8)  # float32, and no gradient
+        excerpt = abridged(exact, rng)
         same = _SAME_LOG_LIKELIHOOD / (excerpt or exact).data.n_steps()
         schedule = Schedule(self.chains, 60, 0.01, 0.001, confirmations=self.chains // 3 + 1)
         return Task(rough, exact, moving_lengths(lanes), schedule, rng, same, excerpt)

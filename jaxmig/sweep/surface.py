@@ -16,7 +16,7 @@ from jaxmig.inference.histogram import (
     kept_components,
     squared_error,
 )
-from jaxmig.inference.mle import unit_correction
+from jaxmig.inference.mle import unit_correction, working_size
 from jaxmig.inference.space import Space
 from jaxmig.sweep.chunks import Job, Run, RunOptions, run_job
 from jaxmig.sweep.parameters import ParameterSets
@@ -101,7 +101,7 @@ def sweep_likelihood(
         factor, offset = observation.scale**-2, 0.0
     else:
         function, data = total_log_likelihood, pack(tracks, observation)[0]
-        size = data.kind.size * model.n_states**2
+        size = working_size(space, data.kind.size)
         factor, offset = 1.0, unit_correction(data, observation).sum()
         settings |= {"resolution": resolution, "outlier_rate": outlier_rate}
     job = Job(
