@@ -86,3 +86,20 @@ def test_a_file_that_is_cut_short_is_refused(name, tmp_path):
         (tmp_path / name).write_bytes(data[:size])
         with pytest.raises(jm.InputError, match=name):
             jm.load(tmp_path / name)
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_a_posterior_with_a_flipped_bit_opens_or_is_refused(tmp_path):
+    rng, data, refused = random.Random(0), (STORED / "posterior-1.nc").read_bytes(), 0
+    heap = data.index(b"GCOL")
+    hangs_hdf5 = 2888, 6
+    in_heap = [(heap + rng.randrange(1000), rng.randrange(8)) for _ in range(12)]
+    anywhere = [(rng.randrange(len(data)), rng.randrange(8)) for _ in range(12)]
+    for i, (at, bit) in enumerate([hangs_hdf5, *in_heap, *anywhere]):
+        path = tmp_path / f"{i}.nc"
+        path.write_bytes(data[:at] + bytes([data[at] ^ 1 << bit]) + data[at + 1 :])
+        try:
+            assert jm.load(path).posterior.sizes["draw"] > 0
+        except jm.InputError:
+            refused += 1
+    assert refused > 3

@@ -27,6 +27,9 @@ class DelimitedText:
         self.sample = list(islice(filled_rows(self.rows()), SAMPLE_ROWS))
         self.header = find_header(self.sample)
         body = [cells for _, cells in filled_rows(self.sample, self.header.last_line)]
+        names, units = self.header[:2]
+        if names[:1] == ["#"] and all(len(cells) == len(names) - 1 for cells in body):
+            self.header = self.header._replace(names=names[1:], units=units[1:])  # as np.savetxt
         self._width = len(self.header.names) or max(map(len, body), default=0)
         # R and ImageJ write row numbers with no name above them.
         numbered = all(len(cells) == self._width + 1 and cells[-1].strip() for cells in body)

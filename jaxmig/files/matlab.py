@@ -6,11 +6,13 @@ import pickle
 import subprocess
 import sys
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 import h5py
 import numpy as np
 from scipy.io import whosmat
+from scipy.io.matlab import MatlabFunction, MatlabOpaque
 
 from jaxmig.files.saved import StrPath
 from jaxmig.files.source import check_size, read_bytes
@@ -33,6 +35,8 @@ def _walk(name: str, value: object) -> Iterator[tuple[str, np.ndarray]]:
         if value.attrs.get("MATLAB_class") != b"char" and not (value.external or value.is_virtual):
             check_size(value.file.filename, value.nbytes)
             yield from _walk(name, np.asarray(value).T)
+    elif isinstance(value, MatlabFunction | MatlabOpaque) or name.startswith("__"):
+        return
     elif isinstance(value, np.ndarray):
         if value.dtype.names and value.size == 1:
             for field in value.dtype.names:
@@ -48,7 +52,9 @@ def read_arrays(path: StrPath) -> dict[str, np.ndarray]:
             with h5py.File(Path(path).expanduser()) as file:
                 return dict(_walk("", file))
         data = read_bytes(path)
-        check_size(path, sum(8 * math.prod(shape) for _, shape, _ in whosmat(io.BytesIO(data))))
+        with suppress(TypeError):  # SciPy cannot list a string, table or other MATLAB object
+            listed = whosmat(io.BytesIO(data))
+            check_size(path, sum(8 * math.prod(shape) for _, shape, _ in listed))
         loaded = subprocess.run(
             [sys.executable, "-P", "-c", _LOAD], input=data, capture_output=True
         )

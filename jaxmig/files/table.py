@@ -78,7 +78,16 @@ def read_table(
     table.columns = pd.Index([labels[i] for i in used] if header.names else range(len(used)))
     units = {label: unit.strip() for label, unit in zip(labels, header.units, strict=False)}
     table.attrs = {"path": str(path), "sheet": sheet_name, "decimal": decimal, "units": units}
+    table.attrs["merged"] = [labels[i] for i in used if _merges_texts(raw[i], columns[i])]
     return table
+
+
+def _merges_texts(cells: pa.ChunkedArray, values: pa.ChunkedArray) -> bool:
+    """Whether cells such as 1 and 01 have become one integer."""
+    if values.type != pa.int64():
+        return False
+    padded = pc.sum(pc.starts_with(cells, "0")).as_py() > (pc.sum(pc.equal(values, 0)).as_py() or 0)
+    return padded and pc.count_distinct(as_text(cells)).as_py() > pc.count_distinct(values).as_py()
 
 
 def _open(path: StrPath, sheet: Any) -> tuple[str | None, DelimitedText | Sheet]:
@@ -182,9 +191,10 @@ def find_column(table: pd.DataFrame, name: Any) -> Any:
 
 
 def exact_labels(table: pd.DataFrame, label: Any, is_as_read: bool = True) -> pd.Series:
-    """A column of names. A file's 1.1 and 1.10, which are one number, are read again as text."""
+    """A column of names. A file's 1.1 and 1.10, or 1 and 01, are read again as text."""
     column = table[label]
     inexact = column.dtype.kind == "f" and ((column % 1 > 0) | (column.abs() >= 2**53)).any()
+    inexact = inexact or label in table.attrs.get("merged", ())
     if inexact and is_as_read and "decimal" in table.attrs:
         return read_table(table.attrs["path"], sheet=table.attrs["sheet"], text=[label])[label]
     return column

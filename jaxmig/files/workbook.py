@@ -5,6 +5,7 @@ import warnings
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from datetime import datetime
 from itertools import islice
 from typing import Any
 
@@ -29,6 +30,12 @@ def library_errors(path: StrPath, kind: str) -> Iterator[None]:
         raise InputError(f"{path} is damaged, cut short or not {kind}: {cause}") from None
 
 
+def _text(cell: Any) -> str:
+    if isinstance(cell, datetime) and cell < datetime(1900, 3, 1):  # a time past 24 hours
+        cell -= datetime(1899, 12, 31)
+    return "" if cell is None else str(cell)
+
+
 class Sheet:
     """One worksheet: its header, a sample of its rows, and its cells."""
 
@@ -45,7 +52,7 @@ class Sheet:
     def rows(self) -> Iterator[Row]:
         """Every row, with its number."""
         for line, cells in enumerate(self._sheet.iter_rows(values_only=True), 1):
-            yield line, ["" if cell is None else str(cell) for cell in cells]
+            yield line, list(map(_text, cells))
 
     def columns(self) -> list[pa.ChunkedArray]:
         """The cells below the header."""

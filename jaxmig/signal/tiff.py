@@ -25,9 +25,12 @@ def _reading(path: StrPath) -> Iterator[None]:
     def keep(record: logging.LogRecord) -> bool:
         if _LOST_PAGES.search(record.getMessage()):
             losses.append("it is damaged or cut short")
-        return not losses
+        return not losses and not silenced
 
     logger = logging.getLogger("tifffile")
+    level, silenced = logger.level, not logger.isEnabledFor(logging.WARNING)
+    if silenced:
+        logger.setLevel(logging.WARNING)
     logger.addFilter(keep)
     try:
         yield
@@ -37,6 +40,8 @@ def _reading(path: StrPath) -> Iterator[None]:
         losses.append(getattr(error, "strerror", None) or str(error))
     finally:
         logger.removeFilter(keep)
+        if silenced:
+            logger.setLevel(level)
     if losses:
         raise InputError(f"cannot read {path} as a TIFF image: {losses[0]}")
 

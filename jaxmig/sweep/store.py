@@ -4,6 +4,7 @@
 """
 
 import hashlib
+import io
 import json
 import zipfile
 from collections.abc import Callable
@@ -90,8 +91,12 @@ class Store:
     def read(self, items: range) -> Chunk | None:
         """The stored chunk, unless it is missing, damaged or another sweep's."""
         try:
-            with self._path(items.start).open("rb") as file, np.lib.npyio.NpzFile(file) as stored:
-                chunk = dict(stored)
+            # Reading a member whole verifies its checksum, which NumPy's own reader can skip.
+            with zipfile.ZipFile(self._path(items.start)) as archive:
+                chunk = {
+                    name.removesuffix(".npy"): np.load(io.BytesIO(archive.read(name)))
+                    for name in archive.namelist()
+                }
         except (OSError, ValueError, EOFError, RuntimeError, zipfile.BadZipFile):
             return None
         return chunk if str(chunk.pop("_label", "")) == self._label(items) else None

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from jaxmig import InputError
 from jaxmig.files.source import MAX_BYTES
 from jaxmig.files.spreadsheet import write_csv
-from jaxmig.files.table import find_column, numeric_column, read_table
+from jaxmig.files.table import exact_labels, find_column, numeric_column, read_table
 
 CLEAN = "name,frame,x (µm),y\ncellule é,1,1574.667,-2.5\ncellule é,2,3.25,NA\nb,1,4.5,6.75\n"
 EXPECTED = pd.DataFrame(
@@ -154,3 +154,16 @@ def test_written_tables_read_back_exactly(tmp_path_factory, names, number):
     table = pd.DataFrame({"track": [*names, "=A1"], "frame": 1, "-x": number})
     write_csv(table, path)
     pd.testing.assert_frame_equal(read_table(path), table, check_exact=True)
+
+
+@pytest.mark.parametrize(
+    ("ids", "expected"), [("1 01 001", ["1", "01", "001"]), ("00 01 10", [0, 1, 10])]
+)
+def test_leading_zeros_tell_labels_apart_only_where_they_must(tmp_path, ids, expected):
+    (tmp_path / "t.csv").write_text("track,x\n" + "".join(f"{i},2.5\n" for i in ids.split()))
+    assert exact_labels(read_table(tmp_path / "t.csv"), "track").tolist() == expected
+
+
+def test_the_header_that_numpy_writes(tmp_path):
+    np.savetxt(tmp_path / "t.txt", [[1, 2.5], [3, 4]], header="x y")
+    assert read_table(tmp_path / "t.txt").to_dict("list") == {"x": [1, 3], "y": [2.5, 4]}

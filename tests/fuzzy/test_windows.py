@@ -1,3 +1,5 @@
+import struct
+
 import h5py
 import numpy as np
 import pytest
@@ -58,3 +60,19 @@ def test_refusals(tmp_path, monkeypatch, signals, cause):
     (tmp_path / "text.mat").write_text("1,2,3\n" * 50)
     with pytest.raises(jm.InputError, match=cause):
         read_windows(signals)
+
+
+def test_a_matlab_string_beside_the_array_is_passed_over(tmp_path):
+    def element(kind, body):
+        return struct.pack("<II", kind, len(body)) + body + bytes(-len(body) % 8)
+
+    def matrix(kind, *parts):
+        return element(14, element(6, struct.pack("<II", kind, 0)) + b"".join(parts))
+
+    shape, reference = element(5, struct.pack("<ii", 1, 1)), element(6, bytes(4))
+    names = (element(1, name) for name in (b"title", b"MCOS", b"string"))
+    string = matrix(17, *names, matrix(13, shape, element(1, b""), reference))
+    path = tmp_path / "v.mat"
+    savemat(path, {"v": VELOCITY})
+    path.write_bytes(path.read_bytes() + string)
+    assert read_windows({"velocity": path}).velocity.tolist() == VELOCITY.ravel().tolist()

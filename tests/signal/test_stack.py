@@ -91,7 +91,9 @@ def test_several_positions_are_refused(movie, path):
     [{}, {"metadata": None, "compression": "zlib"}, {"imagej": True, "metadata": {"axes": "TYX"}}],
 )
 @pytest.mark.parametrize("share", [0, 0.3, 0.6, 0.9])
-def test_a_file_cut_short_is_refused(movie, path, saving, share):
+@pytest.mark.parametrize("log_level", ["WARNING", "CRITICAL"])
+def test_a_file_cut_short_is_refused(movie, path, saving, share, log_level, caplog):
+    caplog.set_level(log_level, "tifffile")
     tifffile.imwrite(path, movie, **saving)
     path.write_bytes(path.read_bytes()[: int(share * path.stat().st_size)])
     with pytest.raises(jm.InputError, match="cannot read"):

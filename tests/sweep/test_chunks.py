@@ -123,3 +123,17 @@ def test_a_cluster_that_loses_a_worker_gives_the_local_result(
         xr.testing.assert_allclose(found, undisturbed, rtol=1e-12)
         remote = jm.sweep_recovery(walk, repeats=3, client=client)
     xr.testing.assert_allclose(remote.runs, jm.sweep_recovery(walk, repeats=3).runs, rtol=1e-6)
+
+
+def test_no_flipped_bit_changes_a_chunk_unnoticed(tmp_path):
+    from jaxmig.sweep.store import Store
+
+    store, items, values = Store(tmp_path, {}, lambda: 4096), range(4096), np.arange(4096.0)
+    store.write(items, {"value": values})
+    (path,) = chunks(tmp_path)
+    data = path.read_bytes()
+    for at in [*range(200), *range(len(data) - 140, len(data))]:
+        for bit in range(8):
+            path.write_bytes(data[:at] + bytes([data[at] ^ 1 << bit]) + data[at + 1 :])
+            found = store.read(items)
+            assert found is None or np.array_equal(found["value"], values)

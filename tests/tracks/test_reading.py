@@ -350,3 +350,16 @@ def test_drift_is_removed_in_each_movie_that_the_user_names():
     table = pd.DataFrame({"Dish": dish, "Cell": cell, "frame": frame, "y": cell})
     tracks = read_tracks(table.assign(x=frame * (2 * dish - 1)), {"track": ["Dish", "Cell"]})
     assert not np.any(lengths(tracks.remove_drift()))
+
+
+def test_excel_clock_times_that_pass_a_day(tmp_path):
+    import openpyxl
+
+    book = openpyxl.Workbook()
+    book.active.append(["track", "time", "x", "y"])
+    for i in range(12):
+        book.active.append([1, i / 4, i, i * i])
+        book.active.cell(i + 2, 2).number_format = "h:mm:ss"
+    book.save(tmp_path / "t.xlsx")
+    tracks = read_tracks(tmp_path / "t.xlsx")
+    assert (tracks.n_steps, tracks.frame_interval, tracks.time_unit) == (11, 6 * 3600, "s")

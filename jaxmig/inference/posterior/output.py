@@ -2,6 +2,7 @@
 
 import warnings
 from importlib.metadata import version
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ import pandas as pd
 import xarray as xr
 
 from jaxmig.errors import InputError, check_level
+from jaxmig.files.hdf5 import check_heaps
 from jaxmig.files.saved import StrPath
 from jaxmig.inference.posterior.nuts import MAX_DEPTH
 
@@ -42,6 +44,7 @@ def to_arviz(groups: dict[str, xr.Dataset]) -> Any:
 def read_posterior(path: StrPath) -> Any:
     """Read a netCDF file of draws into memory."""
     try:
+        check_heaps(Path(path).expanduser())
         tree = xr.load_datatree(path, engine="h5netcdf", decode_timedelta=False)
         groups = {str(name): group.to_dataset() for name, group in tree.children.items()}
         attrs = dict(groups["posterior"].attrs)
