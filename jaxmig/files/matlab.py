@@ -15,8 +15,7 @@ from scipy.io import whosmat
 from scipy.io.matlab import MatlabFunction, MatlabOpaque
 
 from jaxmig.files.saved import StrPath
-from jaxmig.files.source import check_size, read_bytes
-from jaxmig.files.workbook import library_errors
+from jaxmig.files.source import check_size, library_errors, read_bytes
 
 # One damaged byte can crash SciPy's reader, so it runs in its own process and not in a notebook's.
 _LOAD = """
@@ -60,4 +59,5 @@ def read_arrays(path: StrPath) -> dict[str, np.ndarray]:
         )
         if loaded.returncode:
             raise ValueError("SciPy cannot read its arrays")
+        check_size(path, len(loaded.stdout))  # the listing counts neither objects nor fields
         return dict(pair for item in pickle.loads(loaded.stdout).items() for pair in _walk(*item))

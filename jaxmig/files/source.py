@@ -1,5 +1,8 @@
 """Open a user's file: the size limit, what kind it is, and its text."""
 
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from jaxmig.errors import InputError
@@ -11,6 +14,19 @@ _REFUSED = {
     b"\x1f\x8b": "compressed; unpack it first",
     b"\x89HDF": "an HDF5 file; export the table as CSV",
 }
+
+
+@contextmanager
+def library_errors(path: StrPath, kind: str) -> Iterator[None]:
+    """Report whatever a library raises on a damaged file, which is open-ended, as bad input."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            yield
+    except InputError:
+        raise
+    except Exception as error:
+        cause = " ".join(str(error).split())[:200] or type(error).__name__
+        raise InputError(f"{path} is damaged, cut short or not {kind}: {cause}") from None
 
 
 def check_size(path: StrPath, size: int) -> None:

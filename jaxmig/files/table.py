@@ -18,8 +18,8 @@ from jaxmig.files.cells import as_numbers, as_text, decimal_mark, is_text
 from jaxmig.files.delimited import DelimitedText
 from jaxmig.files.header import filled_rows, without_summary
 from jaxmig.files.saved import StrPath
-from jaxmig.files.source import check_size, read_bytes
-from jaxmig.files.workbook import Sheet, library_errors, read_sheets
+from jaxmig.files.source import check_size, library_errors, read_bytes
+from jaxmig.files.workbook import Sheet, read_sheets
 
 
 def read_table(
@@ -78,16 +78,20 @@ def read_table(
     table.columns = pd.Index([labels[i] for i in used] if header.names else range(len(used)))
     units = {label: unit.strip() for label, unit in zip(labels, header.units, strict=False)}
     table.attrs = {"path": str(path), "sheet": sheet_name, "decimal": decimal, "units": units}
-    table.attrs["merged"] = [labels[i] for i in used if _merges_texts(raw[i], columns[i])]
+    kept = dict(zip(table.columns, used, strict=True))
+    table.attrs["labels"] = {label: labels[i] for label, i in kept.items() if label != labels[i]}
+    table.attrs["merged"] = [label for label, i in kept.items() if _merges(raw[i], columns[i])]
     return table
 
 
-def _merges_texts(cells: pa.ChunkedArray, values: pa.ChunkedArray) -> bool:
+def _merges(cells: pa.ChunkedArray, values: pa.ChunkedArray) -> bool:
     """Whether cells such as 1 and 01 have become one integer."""
     if values.type != pa.int64():
         return False
-    padded = pc.sum(pc.starts_with(cells, "0")).as_py() > (pc.sum(pc.equal(values, 0)).as_py() or 0)
-    return padded and pc.count_distinct(as_text(cells)).as_py() > pc.count_distinct(values).as_py()
+    texts = pa.chunked_array([pc.unique(cells)])
+    numbers = as_numbers(texts)
+    texts = texts.filter(pc.is_valid(numbers))
+    return pc.count_distinct(as_text(texts)).as_py() > pc.count_distinct(numbers).as_py()
 
 
 def _open(path: StrPath, sheet: Any) -> tuple[str | None, DelimitedText | Sheet]:
@@ -174,7 +178,7 @@ def find_column(table: pd.DataFrame, name: Any) -> Any:
     """The label of the column called `name`, ignoring case, spaces and a unit in brackets."""
 
     def simplified(label: Any) -> str:
-        return re.sub(r"[\s_]", "", str(label)).casefold()
+        return re.sub(r"^# |[\s_]", "", str(label)).casefold()
 
     found = (
         [label for label in table.columns if label == name]
@@ -196,8 +200,24 @@ def exact_labels(table: pd.DataFrame, label: Any, is_as_read: bool = True) -> pd
     inexact = column.dtype.kind == "f" and ((column % 1 > 0) | (column.abs() >= 2**53)).any()
     inexact = inexact or label in table.attrs.get("merged", ())
     if inexact and is_as_read and "decimal" in table.attrs:
-        return read_table(table.attrs["path"], sheet=table.attrs["sheet"], text=[label])[label]
+        return text_column(table, label)
     return column
+
+
+def text_column(table: pd.DataFrame, label: Any) -> pd.Series:
+    """A column of a table from `read_table`, read again as text."""
+    in_file = table.attrs["labels"].get(label, label)
+    return read_table(table.attrs["path"], sheet=table.attrs["sheet"], text=[in_file])[label]
+
+
+def with_distinct_labels(table: pd.DataFrame, labels: Collection[Any]) -> pd.DataFrame:
+    """`table` with those of the columns `labels` as text in which numbers would merge two names."""
+    table = table.copy(deep=False)
+    for label in labels:
+        exact = exact_labels(table, label)
+        if exact.dtype != table[label].dtype and exact.nunique() > table[label].nunique():
+            table[label] = exact
+    return table
 
 
 def numeric_column(table: pd.DataFrame, name: Any, source: str = "") -> np.ndarray:

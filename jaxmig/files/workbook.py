@@ -1,33 +1,17 @@
 """The sheets of an xlsx workbook, as cells."""
 
 import io
-import warnings
 import zipfile
 from collections.abc import Iterator
-from contextlib import contextmanager
 from datetime import datetime
 from itertools import islice
 from typing import Any
 
 import pyarrow as pa
 
-from jaxmig.errors import InputError
 from jaxmig.files.header import SAMPLE_ROWS, Row, filled_rows, find_header, gather_columns
 from jaxmig.files.saved import StrPath
-from jaxmig.files.source import check_size, read_bytes
-
-
-@contextmanager
-def library_errors(path: StrPath, kind: str) -> Iterator[None]:
-    """Report whatever a library raises on a damaged file, which is open-ended, as bad input."""
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            yield
-    except InputError:
-        raise
-    except Exception as error:
-        cause = " ".join(str(error).split())[:200] or type(error).__name__
-        raise InputError(f"{path} is damaged, cut short or not {kind}: {cause}") from None
+from jaxmig.files.source import check_size, library_errors, read_bytes
 
 
 def _text(cell: Any) -> str:

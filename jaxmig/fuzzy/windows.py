@@ -9,8 +9,7 @@ import numpy as np
 import pandas as pd
 
 from jaxmig.errors import InputError, check_count
-from jaxmig.files.source import check_size
-from jaxmig.files.workbook import library_errors
+from jaxmig.files.source import check_size, library_errors
 
 # What the Danuser lab's windowing package saves: velocities, and intensities by layer.
 _KNOWN = ("protSamples.avgNormal", "samples.avg")

@@ -28,6 +28,15 @@ def _plain_column(labels: pd.Series) -> pd.Series:
     return pd.Series(np.array([*map(_plain, found), None], object)[codes], dtype=object)
 
 
+def _check_padding(track: pd.Series) -> None:
+    seen: dict[int, str] = {}
+    for label in track.dropna().unique():
+        if whole := _WHOLE.fullmatch(str(label).strip()):
+            first = seen.setdefault(int(whole[1]), whole[1])
+            if first.lstrip("+") != whole[1].lstrip("+"):
+                raise InputError(f"it has the tracks {first} and {whole[1]}; rename one of them")
+
+
 def _states(labels: pd.Series) -> pd.Series:
     """States as an ordered category: by number, by name, or as the user ordered them."""
     plain = _plain_column(labels)
@@ -57,6 +66,7 @@ def _read(source: Any, name: str, roles: dict[str, Any], left_out: Counter[str])
             )
         track = exact_labels(table, find_column(table, "track"), table is not source)
         track = track.reset_index(drop=True)
+        _check_padding(track)
         rows = pd.DataFrame({"track": track, "id": _plain_column(track)})
         rows["frame"] = frame_column(table, find_column(table, "frame"))
         for role, column in roles.items():

@@ -17,6 +17,12 @@ _EXPERIMENTS = (
 _MAYBE_EXPERIMENTS = "file filename position pos field series sample dataset group cluster"
 
 
+def naming_columns(table: pd.DataFrame) -> list[Any]:
+    """The columns that may name a movie. In the others, 0.5 and 0.50 are one dose."""
+    named = matching(table.columns, f"{_EXPERIMENTS} {_MAYBE_EXPERIMENTS}")
+    return [name for name in named if not matching([name], "condition treatment position pos")]
+
+
 def movie_columns(table: pd.DataFrame) -> list[Any]:
     """The columns that tell which movie a track is from."""
     named = matching(table.columns, f"{_EXPERIMENTS} {_MAYBE_EXPERIMENTS}")

@@ -9,9 +9,15 @@ import numpy as np
 import pandas as pd
 
 from jaxmig.errors import InputError
-from jaxmig.files.table import exact_labels, numeric_column
+from jaxmig.files.table import exact_labels, numeric_column, text_column, with_distinct_labels
 from jaxmig.tracks import clock
-from jaxmig.tracks.experiments import joined, prefix_ids, restarting_columns, whole_as_int
+from jaxmig.tracks.experiments import (
+    joined,
+    naming_columns,
+    prefix_ids,
+    restarting_columns,
+    whole_as_int,
+)
 from jaxmig.tracks.formats import column_unit, find_format, find_roles, matching, name_key
 from jaxmig.tracks.lineage import split_at_branches
 from jaxmig.tracks.points import REQUIRED, coordinate_column, frame_column
@@ -39,6 +45,7 @@ def spots_to_tracks(spots: Spots, columns: Mapping[str, Any], user: Calibration)
         twice = table.columns[table.columns.duplicated()][0]
         raise InputError(f"{spots.name} has two columns called {twice}")
     roles = find_roles(table, columns, spots.name)
+    table = with_distinct_labels(table, [*roles["within"], *naming_columns(table)])
     if "frame" in columns and "time" not in columns and "frame" not in name_key(roles["frame"]):
         roles["time"] = roles.pop("frame")  # the user's choice may count frames or tell the time
     when = roles["frame" if "frame" in roles else "time"]
@@ -116,8 +123,16 @@ def _other_columns(
     if "parent" in others:
         # Trackers mark "no parent" with the track's own id, or with one that no track has.
         parent = whole_as_int(others["parent"]).astype(object)
+        if (
+            track.dtype.kind == "O"
+            and others["parent"].dtype.kind in "if"
+            and "labels" in table.attrs
+        ):
+            parent = text_column(table, roles["parent"]).reset_index(drop=True).astype(object)
         own = parent.astype(str) == track.astype(str)
-        others["parent"] = parent.where(~own & ~(parent.isin([0, -1]) & ~parent.isin(track)))
+        others["parent"] = parent.where(
+            ~own & ~(parent.isin([0, -1, "0", "-1"]) & ~parent.isin(track))
+        )
     return others, renamed
 
 

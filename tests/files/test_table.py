@@ -167,3 +167,5 @@ def test_leading_zeros_tell_labels_apart_only_where_they_must(tmp_path, ids, exp
 def test_the_header_that_numpy_writes(tmp_path):
     np.savetxt(tmp_path / "t.txt", [[1, 2.5], [3, 4]], header="x y")
     assert read_table(tmp_path / "t.txt").to_dict("list") == {"x": [1, 3], "y": [2.5, 4]}
+    np.savetxt(tmp_path / "t.csv", [[1, 2.5], [3, 4]], header="x,y", delimiter=",")
+    assert numeric_column(read_table(tmp_path / "t.csv"), "x").tolist() == [1, 3]

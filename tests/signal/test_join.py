@@ -32,6 +32,12 @@ def test_ids_match_across_types_and_columns_across_case(ids):
     assert result.cells["track"].unique().tolist() == [1, 2]
 
 
+def test_ids_that_differ_only_in_zeros_are_refused():
+    states, signal = (t.assign(track=t["track"].map({1: "1", 2: "01"})) for t in tables())
+    with pytest.raises(jm.InputError, match="tracks 1 and 01"):
+        join(states, signal)
+
+
 def test_ids_match_after_a_trip_through_a_file(tmp_path):
     from jaxmig.files.spreadsheet import write_csv
 

@@ -363,3 +363,24 @@ def test_excel_clock_times_that_pass_a_day(tmp_path):
     book.save(tmp_path / "t.xlsx")
     tracks = read_tracks(tmp_path / "t.xlsx")
     assert (tracks.n_steps, tracks.frame_interval, tracks.time_unit) == (11, 6 * 3600, "s")
+
+
+@pytest.mark.parametrize("names", [("1", "01"), ("0", "00"), ("1.1", "1.10")])
+@pytest.mark.parametrize(
+    "row",
+    ["{name},{i},{i},0", "7,{i},{i},0,{name}", "{name}, {i}, {i}, 0", "7, {i}, {i}, 0, {name}"],
+)
+def test_names_that_are_one_number_stay_apart(tmp_path, names, row):
+    header = "track,frame,x,y" + ",well" * row.startswith("7")
+    rows = [row.format(name=names[i // 3], i=i) for i in range(6)]
+    (tmp_path / "t.csv").write_text("\n".join([header, *rows]))
+    tracks = read_tracks(tmp_path / "t.csv")
+    assert (tracks.n_tracks, tracks.n_steps) == (2, 4)
+
+
+def test_parents_are_spelt_as_their_tracks(tmp_path):
+    family = {"1.1": "0", "1.10": "1.1", "1.2": "1.10"}
+    rows = [f"{name},{i},{i},0,{parent}" for name, parent in family.items() for i in range(2)]
+    (tmp_path / "t.csv").write_text("\n".join(["track,frame,x,y,parent", *rows]))
+    parents = read_tracks(tmp_path / "t.csv").per_track("parent")
+    assert parents.dropna().to_dict() == {"1.10": "1.1", "1.2": "1.10"}
