@@ -2,7 +2,7 @@
 
 It writes result.csv and, for a likelihood grid or a recovery, result.nc (for xarray). A grid of
 over a million points, which no spreadsheet opens, is written as result.nc alone. A recovery
-of several parameter sets with a cell_sd also gets power.csv.
+of several parameter sets also gets power.csv.
 """
 
 import argparse
@@ -67,13 +67,10 @@ def run(args: argparse.Namespace) -> None:
         with atomic_path(args.out / FILES[1]) as scratch:
             arrays.to_netcdf(scratch, engine="h5netcdf")
     written = [name for name, view in zip(FILES, (table, arrays), strict=True) if view is not None]
-    if (
-        isinstance(result, jm.Recovery)
-        and result.runs.sizes["set"] > 1
-        and "cell_sd" in result.runs.attrs
-    ):
+    if isinstance(result, jm.Recovery) and result.runs.sizes["set"] > 1:
         powers = result.powers()
-        print("\nHow often each design tells a later set from the first")
+        print("\nHow often each design tells a later set from the first, by one test that")
+        print("was named beforehand. `jaxmig compare` adjusts for all the parameters it is given.")
         print(powers.to_string(index=False, max_rows=60, float_format="{:.3g}".format))
         write_csv(powers, args.out / _POWER)
         written.append(_POWER)

@@ -14,6 +14,7 @@ from jaxmig.inference.search import Problem, Search
 from jaxmig.inference.space import Space
 from jaxmig.shown import Shown
 from jaxmig.tracks import Tracks
+from jaxmig.tracks.statistics import mean_reversal, prefers_direction
 from jaxmig.walk.laws import StepLaw
 from jaxmig.walk.model import Walk
 from jaxmig.walk.observation import Observation, check_steps
@@ -21,6 +22,7 @@ from jaxmig.walk.observation import Observation, check_steps
 MOST_STATES = 10
 _STEPS_PER_STATE = 10
 EMPTY_STEPS = 5
+NO_SWITCHES = 0.1  # a state with fewer expected exits is not seen to end
 
 
 def check_states(n_states: Any, n_usable: int) -> int:
@@ -133,6 +135,13 @@ class Estimate(Shown):
             for name, k, side in self.on_bound
             if k not in self.empty_states
         ]
+        if reversal := mean_reversal(self.tracks):
+            found.append(
+                f"Steps tend to reverse (mean cosine {reversal:.2f}), which a persistence from 0 "
+                "to 1 cannot show. Localisation noise is the usual cause; try subsampling."
+            )
+        if prefers_direction(self.tracks):
+            found.append("The cells prefer a direction, which the model assumes they do not.")
         return found
 
     def summary(self) -> pd.DataFrame:

@@ -13,7 +13,7 @@ from jax import Array
 
 from jaxmig.batch import entry_jit
 from jaxmig.errors import InputError, check_choice, check_count, check_seed
-from jaxmig.inference.estimate import MOST_STATES, Estimate, check_states
+from jaxmig.inference.estimate import MOST_STATES, NO_SWITCHES, Estimate, check_states
 from jaxmig.inference.search import Found, Problem, Schedule, Task, search
 from jaxmig.inference.space import Space
 from jaxmig.tracks import Tracks
@@ -27,7 +27,8 @@ from jaxmig.walk.observation import Observation, observe
 # Starts are refined on the second when the data are over three times its size.
 _ANNEALING_EXCERPT = 36, 64
 _REFINING_EXCERPT = 144, 128
-_SAME_LOG_LIKELIHOOD = 0.05
+SAME_LOG_LIKELIHOOD = 0.05
+STARTS_PER_STATE = 16
 
 by_track = entry_jit(track_log_likelihood, static_argnums=2)
 
@@ -138,7 +139,7 @@ class Fit(Estimate):
             np.fill_diagonal(switches, 0)
             found += [
                 f"No cell is seen to leave state {k}, so its dwell time is only known to be long."
-                for k in np.flatnonzero(switches.sum(1) < 0.1) + 1
+                for k in np.flatnonzero(switches.sum(1) < NO_SWITCHES) + 1
                 if model.n_states > 1 and k not in self.empty_states
             ]
         return found
@@ -216,7 +217,11 @@ class Recipe(NamedTuple):
         check_choice("switching", switching, SWITCHING)
         check_choice("heading", heading, HEADINGS)
         n_states = check_count("n_states", n_states, 1, MOST_STATES)
-        chains = 16 * n_states if chains is None else check_count("chains", chains, 1, 10_000)
+        chains = (
+            STARTS_PER_STATE * n_states
+            if chains is None
+            else check_count("chains", chains, 1, 10_000)
+        )
         Observation(1, 1 if resolution is None else resolution, 0, 0, outlier_rate).checked()
         space = Space(find_law(law), n_states, switching, heading)
         return cls(space, check_seed(seed), resolution, outlier_rate, chains)
@@ -232,7 +237,7 @@ class Recipe(NamedTuple):
         rough = _on_excerpt(exact, _ANNEALING_EXCERPT, rng, np.float32)
         rough = rough._replace(size=rough.size // 8)  # float32, and no gradient
         excerpt = abridged(exact, rng)
-        same = _SAME_LOG_LIKELIHOOD / (excerpt or exact).data.n_steps()
+        same = SAME_LOG_LIKELIHOOD / (excerpt or exact).data.n_steps()
         schedule = Schedule(self.chains, 60, 0.01, 0.001, confirmations=self.chains // 3 + 1)
         return Task(rough, exact, moving_lengths(lanes), schedule, rng, same, excerpt)
 

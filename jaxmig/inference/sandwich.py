@@ -9,7 +9,7 @@ import numpy as np
 from scipy.special import expit, ndtri, stdtrit
 
 from jaxmig.inference.curvature import Curvature
-from jaxmig.inference.estimate import EMPTY_STEPS
+from jaxmig.inference.estimate import EMPTY_STEPS, NO_SWITCHES
 from jaxmig.inference.intervals.scales import DWELL_TIME, WEIGHT, jacobian, natural, varies
 from jaxmig.inference.space import Box, Space
 from jaxmig.walk.model import quantities
@@ -60,7 +60,7 @@ def held_steps(values: np.ndarray, n_steps: Any) -> np.ndarray:
 def never_left(values: np.ndarray, n_steps: Any) -> np.ndarray:
     """Which states (..., state) of the `scaled` walks are occupied, and not seen to end."""
     held = held_steps(values, n_steps)
-    return (held >= EMPTY_STEPS) & (held * expit(-values[..., DWELL_TIME, :]) < 0.1)
+    return (held >= EMPTY_STEPS) & (held * expit(-values[..., DWELL_TIME, :]) < NO_SWITCHES)
 
 
 def _with_eigenvalues(matrix: np.ndarray, least: float, power: int) -> np.ndarray:
@@ -147,7 +147,6 @@ def sandwich_limits(
     level: float = 0.95,
     *,
     scale: Any = 1.0,
-    frame_interval: Any = 1.0,
     occupancy: np.ndarray | None = None,
 ) -> dict[str, Limits]:
     """The estimate and interval of each quantity of `describe`, with the cell as the unit.
@@ -163,8 +162,8 @@ def sandwich_limits(
         At `z`. Scores beyond the cells of `steps` are padding.
     steps : (cell,) or (..., cell)
         The number of steps of each cell. 0 is padding.
-    scale, frame_interval : scalars or (...)
-        The length that is 1 in `z`, and the time between frames.
+    scale : scalar or (...)
+        The length that is 1 in `z`. Times are in frames.
     occupancy : (..., cell, state), optional
         The expected steps of each cell in each state. Without it, states are taken to be spread
         evenly over the cells, which overrates what is known of a state that few cells show.
@@ -175,7 +174,7 @@ def sandwich_limits(
     """
     errors = standard_errors(space, z, curvature, box, steps, occupancy)
     parts = [
-        natural(space, part, box, scale, frame_interval)
+        natural(space, part, box, scale, 1.0)
         for part in (errors.value, *scaled_limits(errors, steps.sum(-1), level))
     ]
     return {

@@ -57,7 +57,13 @@ def heat_map(
 
 
 def recovery(
-    found: Recovery, measure: str, parameter: str, state: int, ax: Any = None, *, of_set: int = 0
+    found: Recovery,
+    measure: str,
+    parameter: str,
+    state: int,
+    ax: Any = None,
+    *,
+    of_set: int | None = None,
 ) -> Any:
     """A heat map over cells and steps of "power", "rmse", "bias", "coverage" or "accuracy".
 
@@ -68,17 +74,18 @@ def recovery(
     >>> jm.plot.recovery(found, "power", "mu_r", state=2)
     """
     sets = check_type(found, Recovery, "sweep_recovery").runs.sizes["set"]
+    of_set = sets if of_set is None else of_set
     check_choice("measure", measure, _MEASURES)
     if measure == "power":
         table = found.power(parameter, state)
     else:
         table = found.summary()
         table = table[(table["parameter"] == parameter) & (table["state"] == state)]
-    table = table[table["set"] == (of_set or sets)].pivot(
+    table = table[table["set"] == (of_set)].pivot(
         index="n_tracks", columns="n_steps", values=measure
     )
     if table.empty:
-        raise InputError(f"set {of_set or sets} has no {measure} of {parameter} in state {state}")
+        raise InputError(f"set {of_set} has no {measure} of {parameter} in state {state}")
     ax = axes(ax, "steps per cell", "cells")
     limits = {"vmin": 0, "vmax": 1} if measure == "power" else {}
     image = ax.imshow(table, origin="lower", aspect="auto", **limits)
@@ -88,9 +95,13 @@ def recovery(
         colour = "black" if image.norm(value) > 0.55 else "white"
         ax.text(column, row, f"{value:.2g}", ha="center", va="center", color=colour)
     what = "" if measure == "accuracy" else f" for {parameter} of state {state}"
-    unit = "\n(in the model's units)" if measure in ("rmse", "bias") else ""
+    unit = (
+        "\n({length_unit}, {time_unit})".format(**found.runs.attrs)
+        if measure in ("rmse", "bias")
+        else ""
+    )
     ax.figure.colorbar(image, ax=ax, label=measure + what + unit)
-    swept = found.runs.sel(set=of_set or sets).coords
+    swept = found.runs.sel(set=of_set).coords
     named = [
         f"{name[5:]} = {swept[name].item():.3g}" for name in map(str, swept) if name[:5] == "true_"
     ]

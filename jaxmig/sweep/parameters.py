@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ import pandas as pd
 import xarray as xr
 
 from jaxmig.errors import InputError
+from jaxmig.inference.estimate import Estimate
 from jaxmig.sweep.store import digest, law_settings
 from jaxmig.walk.model import Walk, check_walk
 
@@ -27,20 +29,19 @@ def check_limit(n: int, what: str, most: int) -> None:
 
 
 def _slot(model: Walk, name: Any) -> tuple[str, Any]:
-    """The array that a name such as mu_r_2, weight_1 or transition_1_2 sets, and where in it."""
+    """The quantity that a name such as mu_r_2, speed_1 or transition_1_2 sets, and where in it."""
     n, markov = model.n_states, model.switching == "markov"
     base, numbers = re.fullmatch(r"(.*?)((?:_\d+)*)", str(name), re.DOTALL).groups()  # type: ignore[union-attr]
     at = tuple(int(number) - 1 for number in numbers.split("_")[1:])
+    of_state = [*model.values, "speed", *["weight", "dwell_time"][: (n > 1) * (1 + markov)]]
     if all(0 <= k < n for k in at):
-        if base in model.values and len(at) <= 1:
-            return base, at or (slice(None),)
-        if (
-            n > 1
-            and (base, len(set(at)), len(at)) == (("weight", 1, 1), ("transition", 2, 2))[markov]
-        ):
+        if base in model.values and not at:
+            return base, (slice(None),)
+        if base in of_state and len(at) == 1:
             return base, at
-    names = [f"{p.name}_K" for p in model.law.parameters]
-    names += ["transition_J_K (J ≠ K)" if markov else "weight_K"] * (n > 1)
+        if base == "transition" and markov and len(set(at)) == len(at) == 2:
+            return base, at
+    names = [f"{each}_K" for each in of_state] + ["transition_J_K (J ≠ K)"] * (markov and n > 1)
     raise InputError(
         f"cannot sweep {name!r}; this model has {', '.join(names)}, for states 1 to {n}"
     )
@@ -63,11 +64,13 @@ class ParameterSets:
     model: Walk
     columns: dict[str, np.ndarray]
     index: pd.Index | None  # of a table
+    frame_interval: float  # the time unit of swept speeds and dwell times
 
     @classmethod
-    def of(cls, model: Walk, parameters: Any) -> "ParameterSets":
+    def of(cls, model: Walk | Estimate, parameters: Any) -> "ParameterSets":
         """Check a mapping of names to the axes of a grid, or a DataFrame with a row per set."""
-        check_walk(model)
+        interval = model.tracks.frame_interval if isinstance(model, Estimate) else 1.0
+        walk = model.model if isinstance(model, Estimate) else check_walk(model)
         is_table = isinstance(parameters, pd.DataFrame)
         if not is_table and not isinstance(parameters, Mapping):
             raise InputError("parameters must be a dict of lists (a grid) or a DataFrame (a table)")
@@ -80,7 +83,7 @@ class ParameterSets:
             len(parameters) if is_table else math.prod(lengths), "parameter sets", MOST_SETS
         )
         columns = {name: _column(name, values) for name, values in parameters.items()}
-        sets = cls(model, columns, parameters.index if is_table else None)
+        sets = cls(walk, columns, parameters.index if is_table else None, interval)
         sets._check_values()
         return sets
 
@@ -91,15 +94,18 @@ class ParameterSets:
             base, at = _slot(self.model, name)
             if base not in may_be_zero and not column.all():
                 raise InputError(f"the values of {name} must be positive")
-            if taken[base][at].any():
-                raise InputError(f"{name} sets a parameter that another name sets too")
-            taken[base][at] = 1
+            if base == "weight" and base not in taken and (column >= 1).any():
+                raise InputError(f"the values of {name} must be under 1")
+            for array, where in self._changed(base, at):
+                if taken[array][where].any():
+                    raise InputError(f"{name} sets a parameter that another name sets too")
+                taken[array][where] = 1
         if not len(self):
             raise InputError("the table of parameters has no rows")
         if self.index is None:
-            self._walks(
-                {name: column.max(keepdims=True) for name, column in self.columns.items()}, 1
-            )
+            # A row of the chain is fullest at the ends of the axes that set it.
+            for end in (np.max, np.min):
+                self._walks({name: end(axis)[None] for name, axis in self.columns.items()}, 1)
         else:
             for first in range(0, len(self), _BLOCK):
                 self.arrays(np.arange(first, min(first + _BLOCK, len(self))))
@@ -115,6 +121,19 @@ class ParameterSets:
         chain = "transition" if self.model.switching == "markov" else "weight"
         return self.model.values | {chain: getattr(self.model, chain)}
 
+    def _changed(self, base: str, at: Any) -> list[tuple[str, Any]]:
+        """The parts of `_arrays` that setting a quantity changes."""
+        if base in self._arrays():
+            return [(base, at)]
+        if base == "speed":
+            return [(p.name, at) for p in self.model.law.parameters if p.is_length]
+        # A Markov weight depends on the whole chain.
+        return [("transition", at if base == "dwell_time" else ...)]
+
+    @cached_property
+    def _summary(self) -> pd.DataFrame:
+        return self.model.summary(self.frame_interval)
+
     def _walks(
         self, rows: dict[str, np.ndarray], n: int
     ) -> tuple[dict[str, np.ndarray], np.ndarray]:
@@ -122,9 +141,18 @@ class ParameterSets:
         rest = np.ones(self.model.n_states, bool)
         for name, column in rows.items():
             base, at = _slot(self.model, name)
-            arrays[base].T[at[::-1]] = column
-            if base == "weight":
-                rest[at] = False
+            if base in arrays:
+                arrays[base].T[at[::-1]] = column
+                if base == "weight":
+                    rest[at] = False
+                continue
+            now = self._summary[base].iloc[at[0]]
+            if base == "speed":
+                for array, _ in self._changed(base, at):
+                    arrays[array][:, at[0]] *= column / now
+            else:  # longer stays raise a state's odds by as much, and change no other ratio
+                longer = column / now * ((1 - now) / (1 - column) if base == "weight" else 1)
+                arrays["transition"][:, at[0]] /= longer[:, None]
         name, chain = arrays.popitem()
         if name == "transition":
             k = np.arange(self.model.n_states)
@@ -163,4 +191,6 @@ class ParameterSets:
         """What tells these sets from any others."""
         form = "grid" if self.index is None else "table"
         swept = [form, *self.columns, digest(list(self.columns.values()))]
+        if any(_slot(self.model, name)[0] in ("speed", "dwell_time") for name in self.columns):
+            swept.append(str(self.frame_interval))
         return {"model": self.model.to_saved(), "parameters": swept} | law_settings(self.model.law)

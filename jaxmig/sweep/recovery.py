@@ -13,7 +13,7 @@ import xarray as xr
 
 from jaxmig.batch import run_batch
 from jaxmig.errors import InputError, check_choice, check_count, check_level, check_positive
-from jaxmig.inference.estimate import check_states
+from jaxmig.inference.estimate import Estimate, check_states
 from jaxmig.inference.mle import Recipe
 from jaxmig.shown import Shown
 from jaxmig.sweep.chunks import Run, RunOptions, run_job
@@ -25,15 +25,12 @@ from jaxmig.walk.model import Walk, describe, quantities
 MOST_FITS = 10**6
 _MOST_STEPS = 10**7
 _DESIGN = ["set", "n_tracks", "n_steps"]
-_NEEDS_CELL_SD = (
-    "power depends on how much cells differ in speed, so it needs a sweep with cell_sd: about 0.25 "
-    "for real cells, or 0 for identical ones"
-)
+_UNITS = ["length_unit", "time_unit"]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Recovery(Shown):
-    """The result of `sweep_recovery`. Lengths are in the model's unit, and times in frames.
+    """The result of `sweep_recovery`, in the units of the fit, or per frame for a bare `Walk`.
 
     Attributes
     ----------
@@ -49,6 +46,7 @@ class Recovery(Shown):
         table = xr.Dataset(columns).to_dataframe(dims).reset_index()
         swept = [name for name in table if name not in (*dims, *columns)]
         table = table[["set", *swept, *dims[1:], *columns]]
+        table = table.assign(**{name: self.runs.attrs[name] for name in _UNITS})
         return table.rename(columns={name: name.removeprefix("true_") for name in swept})
 
     def summary(self) -> pd.DataFrame:
@@ -83,8 +81,6 @@ class Recovery(Shown):
         check_choice("state", state, self.runs["state"].values.tolist())
         if self.runs.sizes["set"] < 2:
             raise InputError("power needs two parameter sets, such as {'mu_r_2': [5, 5.5]}")
-        if "cell_sd" not in self.runs.attrs:
-            raise InputError(_NEEDS_CELL_SD)
         runs = self.runs.sel(parameter=parameter, state=state, drop=True)
         first, later = runs.isel(set=0, drop=True), runs.isel(set=slice(1, None))
 
@@ -117,8 +113,10 @@ class Recovery(Shown):
         sizes, table = self.runs.sizes, self.summary()
         counts = sizes["set"], sizes["n_tracks"] * sizes["n_steps"], sizes["repeat"]
         head = "Recovery; parameter sets: {:,}, designs: {:,}, repeats: {:,}".format(*counts)
-        without_power = sizes["set"] > 1 and "cell_sd" not in self.runs.attrs
-        return head, table, [f"The {_NEEDS_CELL_SD}."] * without_power
+        head += "\nLengths in {length_unit}, times in {time_unit}".format(**self.runs.attrs)
+        alike = ["The cells were simulated alike. Real ones differ: see cell_sd."]
+        table = table.drop(columns=_UNITS)
+        return head, table, alike * (not self.runs.attrs["cell_sd"])
 
 
 def _counts(name: str, values: Any, least: int) -> list[int]:
@@ -138,7 +136,7 @@ def _truth(arrays: Any, model: Walk) -> dict[str, jax.Array]:
 
 
 def sweep_recovery(
-    model: Walk,
+    model: Walk | Estimate,
     parameters: dict[str, Any] | pd.DataFrame | None = None,
     n_tracks: int | Sequence[int] = 25,
     n_steps: int | Sequence[int] = 70,
@@ -162,8 +160,8 @@ def sweep_recovery(
     seed
         An experiment depends on this and on its own position in the sweep alone.
     cell_sd
-        The SD of the log of each cell's speed; the truth stays that of the median cell. Without it
-        the cells are alike, and `power` is refused. `sample` estimates it with ``pooling=True``.
+        The SD of the log of each cell's speed; the truth stays that of the median cell. It decides
+        the power, so several sets require it. `sample` estimates it with ``pooling=True``.
     level
         Of the intervals.
     **run
@@ -171,24 +169,33 @@ def sweep_recovery(
 
     Examples
     --------
-    >>> found = jm.sweep_recovery(fit.model, {"mu_r_2": [5, 5.5]}, n_tracks=[10, 20], cell_sd=0.25)
-    >>> found.smallest_design("mu_r", state=2)
+    >>> found = jm.sweep_recovery(fit, {"speed_2": [0.5, 0.6]}, n_tracks=[10, 20], cell_sd=0.25)
+    >>> found.smallest_design("speed", state=2)
     """
     how, sets = Run.of(run), ParameterSets.of(model, {} if parameters is None else parameters)
+    units = ["the model's unit", "frame"]
+    if isinstance(model, Estimate):
+        units = [model.tracks.length_unit, model.tracks.time_unit]
+    walk = sets.model
     cells, lengths = _counts("n_tracks", n_tracks, 1), _counts("n_steps", n_steps, 2)
     shape = len(sets), len(cells), len(lengths), check_count("repeats", repeats)
     check_limit(math.prod(shape), "fits", MOST_FITS)
     check_limit(max(cells) * max(lengths), "steps in one experiment", _MOST_STEPS)
-    check_states(model.n_states, min(cells) * (min(lengths) - 1))
+    check_states(walk.n_states, min(cells) * (min(lengths) - 1))
+    if cell_sd is None and len(sets) > 1:
+        raise InputError(
+            "how well parameter sets can be told apart depends on how much cells differ in speed; "
+            "give cell_sd: about 0.25 for real cells, or 0 for identical ones"
+        )
     if cell_sd not in (None, 0) and not check_positive("cell_sd", cell_sd) <= 2:
         raise InputError(f"cell_sd is the SD of a logarithm, from 0 to 2, not {cell_sd!r}")
-    recipe = Recipe.of(model.n_states, model.switching, seed, model.heading, model.law)
+    recipe = Recipe.of(walk.n_states, walk.switching, seed, walk.heading, walk.law)
     arrays = sets.arrays(np.arange(len(sets)))
 
     def trial(index: int) -> Trial:
         which, i, j, _ = np.unravel_index(index, shape)
         return Trial(
-            index, _walk(model, jax.tree.map(lambda a: a[which], arrays)), cells[i], lengths[j]
+            index, _walk(walk, jax.tree.map(lambda a: a[which], arrays)), cells[i], lengths[j]
         )
 
     design = {"n_tracks": cells, "n_steps": lengths}
@@ -204,8 +211,8 @@ def sweep_recovery(
         settings,
     )
     found = {name: a.reshape(*shape, *a.shape[1:]) for name, a in run_job(job, how).items()}
-    truth = run_batch(_truth, arrays, model, item_size=256 * model.n_states, cpu_chunk=64)
-    dims, own, names = [*_DESIGN, "repeat"], ["parameter", "state"], quantities(model.law)
+    truth = run_batch(_truth, arrays, walk, item_size=256 * walk.n_states, cpu_chunk=64)
+    dims, own, names = [*_DESIGN, "repeat"], ["parameter", "state"], quantities(walk.law)
     ends = zip(("estimate", "lower", "upper"), np.moveaxis(found.pop("limits"), -3, 0), strict=True)
     variables = {name: (dims + own, values) for name, values in ends}
     variables |= {name: (dims, values) for name, values in found.items()}
@@ -213,11 +220,14 @@ def sweep_recovery(
     coords = {
         "set": np.arange(1, len(sets) + 1),
         "parameter": names,
-        "state": np.arange(1, model.n_states + 1),
+        "state": np.arange(1, walk.n_states + 1),
     }
     swept = {f"true_{name}": ("set", v) for name, v in sets.rows(np.arange(len(sets))).items()}
     runs = xr.Dataset(variables, coords | design | swept, options | {"seed": recipe.seed})
-    if cell_sd is None:
-        del runs.attrs["cell_sd"]
+    runs.attrs |= dict(zip(_UNITS, units, strict=True))
+    per_frame = {"speed": 1 / sets.frame_interval, "dwell_time": sets.frame_interval}
+    factor = xr.DataArray([per_frame.get(name, 1.0) for name in names], dims="parameter")
+    for name in ("estimate", "lower", "upper", "truth"):
+        runs[name] = runs[name] * factor
     # A dwell time that the model makes infinite has no error.
     return Recovery(runs.sel(parameter=(runs["truth"] < np.inf).any(["set", "state"])))

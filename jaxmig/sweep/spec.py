@@ -13,7 +13,7 @@ import pandas as pd
 from jaxmig.errors import InputError, check_choice, check_count, check_positive
 from jaxmig.files.saved import StrPath
 from jaxmig.files.table import numeric_column, read_table
-from jaxmig.inference.estimate import Estimate, check_estimate
+from jaxmig.inference.estimate import check_estimate
 from jaxmig.loading import load
 from jaxmig.sweep.chunks import RunOptions
 from jaxmig.sweep.groups import fit_groups
@@ -111,8 +111,4 @@ def run_sweep(spec: StrPath, **run: Unpack[RunOptions]) -> Any:
     for name, build in [("parameters", _parameters), ("model", _model), ("tracks", _tracks)]:
         if name in arguments:
             arguments[name] = build(arguments[name], path.parent)
-    if isinstance(fit := arguments.get("model"), Estimate):
-        if "tracks" in arguments:
-            fit.tracks.check_same_units(arguments["tracks"], ("the fit", "[tracks]"))
-        arguments["model"] = fit.model
     return _call(_SWEEPS[kind], str(spec), arguments, **run)

@@ -9,7 +9,7 @@ from jax import Array
 
 from jaxmig.batch import run_batch
 from jaxmig.errors import InputError, check_choice
-from jaxmig.inference.estimate import check_states, units_of
+from jaxmig.inference.estimate import Estimate, check_states, units_of
 from jaxmig.inference.histogram import (
     checked_binning,
     histogram_problem,
@@ -46,7 +46,7 @@ def _evaluate_chunk(shared: tuple, own: tuple) -> Chunk:
 
 def sweep_likelihood(
     tracks: Tracks,
-    model: Walk,
+    model: Walk | Estimate,
     parameters: dict[str, Any] | pd.DataFrame,
     objective: str = "log_likelihood",
     *,
@@ -64,11 +64,12 @@ def sweep_likelihood(
     tracks
         From `read_tracks` or `simulate`.
     model
-        Supplies whatever is not swept, such as ``fit.model``. Its states keep their numbers.
+        A fit or a `Walk`, which supplies whatever is not swept. Its states keep their numbers.
     parameters
         A dict of lists, whose every combination is evaluated, or a DataFrame with a row per set.
         Names are such as ``mu_r_2`` (state 2), ``sigma_theta`` (every state), ``weight_1`` (the
-        others share the rest) and ``transition_1_2`` (staying takes the rest).
+        others share the rest) and ``transition_1_2`` (staying takes the rest). ``speed_2`` and
+        ``dwell_time_2`` are in the units of a fit, or per frame for a `Walk`.
     objective : {"log_likelihood", "sse"}
         That of `fit`, with its `resolution` and `outlier_rate`; or that of `fit_histogram`, with
         its `bins`, `max_step` and `both`.
@@ -86,17 +87,26 @@ def sweep_likelihood(
     >>> jm.sweep_likelihood(tracks, fit.model, grid).max()
     """
     check_choice("objective", objective, ("log_likelihood", "sse"))
+    if objective == "sse" and (resolution, outlier_rate) != (None, 1e-3):
+        raise InputError('resolution and outlier_rate do not go with objective="sse"')
+    if objective != "sse" and (bins, max_step, both) != (35, None, False):
+        raise InputError('bins, max_step and both need objective="sse"')
     how, sets = Run.of(run), ParameterSets.of(model, parameters)
-    observation, space = observe(tracks, resolution, outlier_rate), Space.of(model)
+    observation, space = observe(tracks, resolution, outlier_rate), Space.of(sets.model)
+    units = units_of(space.law, tracks)
+    if isinstance(model, Estimate):
+        model.tracks.check_same_units(tracks, ("the fit", "the tracks"))
+    else:
+        units |= {"speed": f"{tracks.length_unit}/frame", "dwell_time": "frame"}
     settings: dict[str, Any] = {"kind": objective, "tracks": digest(tracks.point_arrays())}
     function: Any
     if objective == "sse":
-        if model.law != Gaussian():
+        if space.law != Gaussian():
             raise InputError("the histogram's density is that of the gaussian law")
         settings |= checked_binning(bins, max_step, both)
         components = kept_components(tracks, max_step)[0] / observation.scale
         check_states(1, int(components.any(0).sum()))
-        problem = histogram_problem(components, model.n_states, bins, both)
+        problem = histogram_problem(components, space.n_states, bins, both)
         function, data, size = squared_error, problem.data, problem.size
         factor, offset = observation.scale**-2, 0.0
     else:
@@ -109,7 +119,7 @@ def sweep_likelihood(
         (function, space, data, observation.scale, size),
         lambda items: sets.arrays(np.arange(items.start, items.stop)),
         len(sets),
-        item_bytes=32 * (space.size + model.n_states),
+        item_bytes=32 * (space.size + space.n_states),
         chunk_size=2 ** min(17, max(1, _CHUNK_ELEMENTS // size).bit_length() - 1),
         settings=settings | sets.settings(),
         unit="set",
@@ -117,4 +127,4 @@ def sweep_likelihood(
     values = run_job(job, how)["value"]
     values *= factor
     values += offset
-    return sets.labelled(values, objective, units_of(model.law, tracks))
+    return sets.labelled(values, objective, units)

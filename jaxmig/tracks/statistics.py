@@ -35,7 +35,7 @@ def track_statistics(tracks: Tracks, max_lag: int = 20) -> pd.DataFrame:
     -------
     DataFrame
         Indexed by track: points, steps, path_length, displacement (the length of the summed
-        steps), direction (its angle in radians), speed (length per time unit), mean_cos_turn,
+        steps), direction (its angle in radians), speed (length per time unit), persistence,
         straightness (displacement / path_length), and the columns of `fit_furth`. NaN where a
         track is too short or too still to have a value.
 
@@ -51,7 +51,7 @@ def track_statistics(tracks: Tracks, max_lag: int = 20) -> pd.DataFrame:
         "displacement": sums["net"],
         "direction": np.arctan2(sums["dy"], sums["dx"]).where(sums["net"] > 0),
         "speed": sums["length"] / sums["steps"] / tracks.frame_interval,
-        "mean_cos_turn": sums["cos"] / sums["turns"],
+        "persistence": sums["cos"] / sums["turns"],
         "straightness": sums["net"] / sums["length"],
     }
     furth = fit_furth(msd(tracks, max_lag, per_track=True)).reindex(tracks.ids)
@@ -83,6 +83,19 @@ def rayleigh_test(tracks: Tracks) -> pd.DataFrame:
     return pd.DataFrame([row | {"p_value": p_value if n > 1 else np.nan}])
 
 
+def prefers_direction(tracks: Tracks) -> bool:
+    """Whether `rayleigh_test` leaves no doubt of a preferred direction."""
+    return bool(rayleigh_test(tracks)["p_value"].item() < 0.001)
+
+
+def mean_reversal(tracks: Tracks) -> float:
+    """The mean cosine of the turns if it is clearly negative, and otherwise 0."""
+    turn = tracks.step_arrays().turn
+    cosine = np.cos(turn[~np.isnan(turn)])
+    clear = cosine.sum() < -max(0.05 * len(cosine), 4 * (len(cosine) / 2) ** 0.5)
+    return float(cosine.mean()) if clear else 0.0
+
+
 def split_tracks(tracks: Tracks, by: str | None) -> dict[object, Tracks]:
     """The tracks of each value of the column `by`, or all of them as "all"."""
     if by is None:
@@ -105,7 +118,7 @@ def motility(tracks: Tracks, by: str | None = None, max_lag: int = 20) -> pd.Dat
     -------
     DataFrame
         A row per group, or one called "all": tracks, steps, zero_step_share, speed and
-        mean_cos_turn (means over steps), straightness (mean over tracks), the columns of
+        persistence (means over steps), straightness (mean over tracks), the columns of
         `fit_furth`, and direction and rayleigh_p from `rayleigh_test`.
 
     Examples
@@ -122,7 +135,7 @@ def motility(tracks: Tracks, by: str | None = None, max_lag: int = 20) -> pd.Dat
             "steps": group.n_steps,
             "zero_step_share": total["zero"] / steps,
             "speed": total["length"] / steps / group.frame_interval,
-            "mean_cos_turn": total["cos"] / turns,
+            "persistence": total["cos"] / turns,
             "straightness": (sums["net"] / sums["length"]).mean(),
             **fit_furth(msd(group, max_lag)).iloc[0],
             "direction": rayleigh["direction"],

@@ -210,3 +210,17 @@ def test_gamma_law_reproduces_movehmm(data):
     expected = [[0.4909, 0.3401, 0.5806], [4.4694, 3.3806, 2.0062]]
     np.testing.assert_allclose(fit.summary()[["mean_r", "sd_r", "kappa"]], expected, rtol=0.005)
     np.testing.assert_allclose(np.diag(fit.model.transition), [0.99800, 0.99196], atol=1e-5)
+
+
+def test_noise_and_drift_that_the_walk_cannot_describe_are_named():
+    walk = jm.Walk(mu_r=[1, 5], sigma_r=[0.5, 1.5], sigma_theta=[1.5, 0.5], weight=[0.5, 0.5])
+    table = jm.simulate(walk).to_frame()
+    noise = np.random.default_rng(0).normal(0, 9, (2, len(table)))
+    changes = {
+        "": {},
+        "reverse": {"x": table["x"] + noise[0], "y": table["y"] + noise[1]},
+        "prefer a direction": {"x": table["x"] + 2 * table["frame"]},
+    }
+    for cause, change in changes.items():
+        said = " ".join(jm.fit(jm.Tracks(table.assign(**change))).warnings)
+        assert [name for name in changes if name and name in said] == [cause] * bool(cause)

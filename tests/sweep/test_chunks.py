@@ -130,6 +130,7 @@ def test_no_flipped_bit_changes_a_chunk_unnoticed(tmp_path):
 
     store, items, values = Store(tmp_path, {}, lambda: 4096), range(4096), np.arange(4096.0)
     store.write(items, {"value": values})
+    assert np.array_equal(store.read(items)["value"], values)
     (path,) = chunks(tmp_path)
     data = path.read_bytes()
     for at in [*range(200), *range(len(data) - 140, len(data))]:

@@ -58,13 +58,21 @@ def test_power_tells_a_difference_from_none(recovery):
 
 
 def test_power_needs_the_spread_of_the_cells_and_falls_with_it(walk):
-    def sweep(**options):
-        return jm.sweep_recovery(walk, {"mu_r_2": [5, 5.6]}, **options)
-
     with pytest.raises(jm.InputError, match="cell_sd"):
-        sweep(repeats=1).power("mu_r", 2)
+        jm.sweep_recovery(walk, {"mu_r_2": [5, 5.6]})
+    found = jm.sweep_recovery(walk, {"mu_r_2": [5, 5.6]}, repeats=20, cell_sd=0.25)
     # The standard error of the difference is now 5 × 0.25 × √(2 / 25) = 0.35.
-    assert sweep(repeats=20, cell_sd=0.25).power("mu_r", 2)["power"].item() < 0.7
+    assert found.power("mu_r", 2)["power"].item() < 0.7
+
+
+def test_a_recovery_from_a_fit_is_in_its_units(walk):
+    fit = jm.fit(jm.simulate(walk, length_unit="µm", time_unit="min", frame_interval=10))
+    table = jm.sweep_recovery(fit, {"speed_2": [0.6]}, repeats=2).summary()
+    truth = table.pivot(index="state", columns="parameter", values="truth")
+    assert truth["speed"].tolist() == pytest.approx([fit.summary()["speed"][1], 0.6])
+    assert truth["dwell_time"].tolist() == pytest.approx(fit.summary()["dwell_time"].tolist())
+    assert (table["rmse"] < 0.3 * table["truth"]).all()
+    assert set(table["time_unit"]) == {"min"}
 
 
 def test_an_experiment_depends_on_its_seed_and_index_alone(walk, recovery):

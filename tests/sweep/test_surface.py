@@ -46,7 +46,7 @@ def test_other_states_share_the_rest_of_the_weight(share, state):
     [
         (dict.fromkeys(["mu_r_1", "mu_r_2", "sigma_r"], range(10**6)), "1,000,000,000,000,000,000"),
         ({"mu_r_3": [1]}, "states 1 to 2"),
-        ({"weight_1": [0.5]}, "transition_J_K"),
+        ({"persistence_1": [0.5]}, "transition_J_K"),
         ({"transition_1_1": [0.5]}, "cannot sweep"),
         ({"transition_1_2": [0.5, 1.2]}, "switches out of a state"),
         ({"sigma_r_1": [0, 1]}, "must be positive"),
@@ -85,3 +85,32 @@ def test_a_spec_refuses_tracks_in_other_units_than_its_fit(tmp_path):
     (tmp_path / "s.toml").write_text(spec)
     with pytest.raises(jm.InputError, match="µm in the fit, px in"):
         jm.run_sweep(tmp_path / "s.toml")
+
+
+@pytest.mark.parametrize(
+    ("name", "value"), [("speed_2", 7.0), ("dwell_time_3", 25.0), ("weight_1", 0.7)]
+)
+def test_a_derived_quantity_takes_the_swept_value(name, value):
+    chain = [[0.8, 0.15, 0.05], [0.1, 0.7, 0.2], [0.05, 0.05, 0.9]]
+    walk = jm.Walk(mu_r=[1, 3, 12], sigma_r=[1, 2, 2], sigma_theta=1, transition=chain)
+    values, chain = ParameterSets.of(walk, {name: [value]}).arrays(np.arange(1))
+    found = jm.Walk(**{key: row[0] for key, row in values.items()}, transition=chain[0]).summary()
+    column, state = name[:-2], int(name[-1])
+    assert found.loc[state, column] == pytest.approx(value)
+    kept = ["sigma_theta", "speed", "dwell_time"]
+    assert np.allclose(found[kept].drop(state), walk.summary()[kept].drop(state))
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"parameters": {"speed_2": [4], "mu_r": [3]}}, "another name sets too"),
+        ({"parameters": {"weight_1": [0.4], "dwell_time_2": [3]}}, "another name sets too"),
+        ({"parameters": {"dwell_time_1": [0.5, 9]}}, "cannot add up"),
+        ({"parameters": {"weight_1": [1]}}, "under 1"),
+        ({"parameters": {"mu_r": [3]}, "bins": 20}, "need objective"),
+    ],
+)
+def test_sets_and_options_that_conflict_are_refused(walk, tracks, options, message):
+    with pytest.raises(jm.InputError, match=message):
+        jm.sweep_likelihood(tracks, walk, **options)

@@ -57,7 +57,7 @@ def test_curves_follow_the_known_ones_through_gaps():
     np.testing.assert_allclose(found, c**n, atol=0.025)
     pooled = jm.motility(tracks).loc["all"]
     assert pooled["speed"] == pytest.approx(1)
-    assert pooled["mean_cos_turn"] == pytest.approx(c, abs=0.005)
+    assert pooled["persistence"] == pytest.approx(c, abs=0.005)
 
 
 def test_furth_recovers_a_walk_in_continuous_time():
@@ -88,7 +88,7 @@ def test_furth_recovers_exact_curves_and_admits_what_it_cannot_know():
 def test_statistics_of_small_tracks():
     rows = [(1, 0, 0, 0), (1, 1, 3, 0), (1, 2, 3, 4), (1, 9, 99, 99), (2, 0, 1, 1)]
     tracks = jm.Tracks(pd.DataFrame(rows, columns=["track", "frame", "x", "y"]), frame_interval=2)
-    each = jm.track_statistics(tracks)[["speed", "mean_cos_turn", "straightness"]]
+    each = jm.track_statistics(tracks)[["speed", "persistence", "straightness"]]
     np.testing.assert_allclose(each, [[1.75, 0, 5 / 7], [np.nan] * 3], atol=1e-12)
     alone = tracks.select(2)
     assert jm.motility(alone).iloc[0].dropna().to_dict() == {"tracks": 1, "steps": 0}
