@@ -10,7 +10,7 @@ import jaxmig as jm
 from jaxmig.cli.model import given
 from jaxmig.cli.output import add_output_arguments, result_folder
 
-_TABLES = {"means.csv": "table", "effects.csv": "effects", "cells.csv": "cells"}
+_TABLES = {"means.csv": "table", "effects.csv": "effects", "cell_means.csv": "cells"}
 _SUMMARY = "association.txt"
 _OPTIONS = ["value", "signal", "frame_offset", "test", "equal_weight", "resamples", "seed"]
 

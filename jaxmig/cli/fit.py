@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 import jaxmig as jm
 from jaxmig.cli.cache import enable_compilation_cache
 from jaxmig.cli.model import add_model_arguments, fit_from, given, likelihood_options, model_options
-from jaxmig.cli.output import add_output_arguments, remove_earlier, result_folder
+from jaxmig.cli.output import add_output_arguments, note_other_fit, remove_earlier, result_folder
 from jaxmig.cli.reading import add_reading_arguments, tracks_from
 from jaxmig.cli.report import REPORT, add_report_argument, write_report
 from jaxmig.errors import InputError, check_level
@@ -82,6 +82,7 @@ def show_and_write(
         table = table.join(by_state(intervals))
     write_csv(table.assign(**units).reset_index(), folder / "parameters.csv")
     write_csv(states, folder / "states.csv")
+    note_other_fit(folder)
     print(f"\nWrote {', '.join(FILES)} to {folder}")
 
 

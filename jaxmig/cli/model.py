@@ -20,8 +20,10 @@ def _states(text: str) -> int | str:
         raise argparse.ArgumentTypeError(f"give a whole number or auto, not {text!r}") from None
 
 
-def add_model_arguments(parser: argparse.ArgumentParser, states: int | str = 2) -> None:
-    """Add the options of `jaxmig.fit`, with `states` as the default of ``--states``."""
+def add_model_arguments(
+    parser: argparse.ArgumentParser, states: int | str = 2, chains: str = "--chains"
+) -> None:
+    """Add the options of `jaxmig.fit`, with a default of `states` and a flag for `chains`."""
     add = parser.add_argument_group("the model").add_argument
     add(
         "--states",
@@ -44,7 +46,7 @@ def add_model_arguments(parser: argparse.ArgumentParser, states: int | str = 2) 
     add("--law", choices=["gaussian", "gamma"], help="the law of a step (default: gaussian)")
     add("--resolution", type=float, metavar="LENGTH", help="shorter steps count as zero")
     add("--outlier-rate", type=float, metavar="SHARE", help="of mislinked steps (default: 0.001)")
-    add("--chains", type=int, metavar="N", help="annealing chains")
+    add(chains, dest="chains", type=int, metavar="N", help="annealing chains")
     add("--seed", type=int, default=0, help="the same seed gives the same answer (default: 0)")
 
 

@@ -1,6 +1,7 @@
 """The result folder of a subcommand."""
 
 import argparse
+import filecmp
 from pathlib import Path
 
 from jaxmig.errors import InputError
@@ -35,3 +36,10 @@ def remove_earlier(folder: Path, *names: str) -> None:
     """Remove files that this run does not write, and that `result_folder` has let it replace."""
     for name in names:
         (folder / name).unlink(missing_ok=True)
+
+
+def note_other_fit(folder: Path) -> None:
+    """Say if the results of `fit` and of `sample` in one folder do not belong together."""
+    fits = folder / "fit.json", folder / "posterior_fit.json"
+    if all(path.is_file() for path in fits) and not filecmp.cmp(*fits, shallow=False):
+        print(f"\nThe posterior in {folder} is of another fit than its fit.json.")

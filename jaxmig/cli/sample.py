@@ -1,5 +1,6 @@
 """Draw from the posterior of the migration states, by NUTS.
 
+FILE is a tracker's export, or the fit.json of `jaxmig fit`, which holds tracks and a model.
 Prints each quantity's median and interval, and the diagnostics. With --out it writes
 posterior.csv (that table), posterior.nc (the draws, for ArviZ or jaxmig.load) and
 posterior_fit.json (the fit that the chains started from).
@@ -7,24 +8,25 @@ posterior_fit.json (the fit that the chains started from).
 
 import argparse
 import warnings
+from pathlib import Path
 
 import jaxmig as jm
 from jaxmig.cli.cache import enable_compilation_cache
 from jaxmig.cli.model import add_model_arguments, fit_from, given
-from jaxmig.cli.output import add_output_arguments, result_folder
+from jaxmig.cli.output import add_output_arguments, note_other_fit, result_folder
 from jaxmig.cli.reading import add_reading_arguments, tracks_from
-from jaxmig.errors import check_level
+from jaxmig.errors import InputError, check_level
 
 FILES = "posterior.csv", "posterior.nc", "posterior_fit.json"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_reading_arguments(parser)
-    add_model_arguments(parser)
+    add_model_arguments(parser, chains="--annealing-chains")
     add = parser.add_argument_group("sampling").add_argument
     add("--draws", type=int, metavar="N", help="of each chain (default: 1000)")
     add("--warmup", type=int, metavar="N", help="default: 400")
-    add("--nuts-chains", type=int, default=4, metavar="N", help="default: 4")
+    add("--chains", dest="nuts_chains", type=int, default=4, metavar="N", help="default: 4")
     add("--target-accept", type=float, metavar="RATE", help="default: 0.85")
     add("--pooling", action="store_true", help="give each cell a speed scale of its own")
     add("--predictive", type=int, metavar="N", help="also simulate N prior and posterior data sets")
@@ -32,14 +34,29 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_output_arguments(parser)
 
 
+def _saved_fit(args: argparse.Namespace) -> "jm.Fit":
+    from jaxmig.inference.mle import check_fit
+
+    fixed = argparse.ArgumentParser()
+    add_reading_arguments(fixed, files=False)
+    add_model_arguments(fixed)
+    defaults = vars(fixed.parse_args([]))
+    changed = [name for name in defaults if name != "seed" and vars(args)[name] != defaults[name]]
+    if changed or len(args.files) > 1:
+        raise InputError(
+            f"a saved fit has its own tracks and model; drop {[*changed, 'other files'][0]}"
+        )
+    return check_fit(jm.load(args.files[0]))
+
+
 def run(args: argparse.Namespace) -> None:
     from jaxmig.files.saved import atomic_path
     from jaxmig.files.spreadsheet import write_csv
 
     folder, level = result_folder(args, *FILES), check_level(args.level)
-    tracks = tracks_from(args)
     enable_compilation_cache()
-    fit = fit_from(args, tracks)
+    is_saved = Path(args.files[0]).suffix.lower() == ".json"
+    fit = _saved_fit(args) if is_saved else fit_from(args, tracks_from(args))
     options = given(args, "seed", "draws", "warmup", "target_accept", "pooling", "predictive")
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", jm.SamplingWarning)  # printed below
@@ -56,4 +73,5 @@ def run(args: argparse.Namespace) -> None:
         with atomic_path(folder / "posterior.nc") as scratch:
             draws.to_netcdf(str(scratch), engine="h5netcdf")
         write_csv(table, folder / "posterior.csv")
+        note_other_fit(folder)
         print(f"\nWrote {', '.join(FILES)} to {folder}")

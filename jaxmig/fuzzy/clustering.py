@@ -7,7 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxmig.batch import bucket, on_cpu
-from jaxmig.errors import InputError, check_choice, check_count, check_positive
+from jaxmig.errors import InputError, check_choice, check_positive
 from jaxmig.fuzzy.rules import dot, pad_last
 from jaxmig.fuzzy.scaling import SCALINGS, check_finite, column_ranges
 
@@ -101,9 +101,7 @@ def ranked_rows(ranks: Any) -> np.ndarray:
     return rows[np.argsort(ranks[rows])]
 
 
-def subtractive_clustering(
-    data: Any, radius: float = 0.35, *, scaling: str = "minmax", max_centres: int | None = None
-) -> Centres:
+def subtractive_clustering(data: Any, radius: float = 0.35, *, scaling: str = "minmax") -> Centres:
     """Pick the densest rows of `data` as cluster centres, exactly.
 
     Parameters
@@ -114,8 +112,6 @@ def subtractive_clustering(
         A cluster's reach, as a share of each column's range.
     scaling
         ``"minmax"``, or ``"robust"`` for ranges that ignore far outliers.
-    max_centres
-        Stop after this many.
 
     Examples
     --------
@@ -132,10 +128,9 @@ def subtractive_clustering(
     if np.isnan(data).any():
         raise InputError("data has missing values; drop those rows first")
     check_finite("data", data)
-    most = len(data) if max_centres is None else check_count("max_centres", max_centres)
     columns = np.ascontiguousarray(data.T)
     low, extent, _ = column_ranges(columns, scaling)
     with jax.enable_x64():
         points = unit_points(columns, low, extent)
-        rows = ranked_rows(centre_ranks(points, tiled(np.ones((1, len(data)))), radius, most))
+        rows = ranked_rows(centre_ranks(points, tiled(np.ones((1, len(data)))), radius, len(data)))
     return Centres(data[rows], radius * SIGMA_PER_RADIUS * extent, rows)

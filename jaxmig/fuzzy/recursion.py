@@ -65,7 +65,7 @@ def paths(
     `sd` is that of the output in training. With measured inputs, steps past the end of an origin's
     stretch or past a missing input mean nothing.
     """
-    length = bucket(steps) if steps > 1 else 1
+    length = bucket(steps)
     width = _CPU_WINDOWS if on_cpu() else _BLOCK_ELEMENTS
     width = min(bucket(len(origins)), width, bucket(_BLOCK_ELEMENTS // length))
     offsets = np.zeros((length, 1), int) if held else np.arange(1, length + 1)[:, None]

@@ -56,11 +56,11 @@ def _error_label(model: FuzzyARX) -> str:
 
 
 def forecast(
-    model: FuzzyARX, table: Any, steps: int | str = 1, ax: Any = None, *, window: int = 0
+    model: FuzzyARX, table: Any, steps: int | str = 1, ax: Any = None, *, window: int = 1
 ) -> Any:
     """One window's measurements, the forecast with its 90% interval, and linear ARX's.
 
-    `window` counts the table's windows from 0, in sorted order.
+    `window` counts the table's windows from 1, in sorted order.
 
     Examples
     --------
@@ -68,8 +68,8 @@ def forecast(
     """
     found, bounds = _compared(model, table, steps), model.predict_interval(table, steps)
     windows, time = _keys(found, "measured")
-    check_choice("window", window, range(windows.max() + 1))
-    rows = np.flatnonzero(windows == window)
+    check_choice("window", window, range(1, windows.max() + 2))
+    rows = np.flatnonzero(windows == window - 1)
     rows = rows[np.argsort(time.to_numpy()[rows])][:_MOST_POINTS]
     found, bounds, time = found.iloc[rows], bounds.iloc[rows], time.iloc[rows]
     ax = axes(ax, plain(time.name), plain(model.output))

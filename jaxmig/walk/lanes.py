@@ -13,7 +13,6 @@ import numpy as np
 from jaxmig.batch import bucket, on_cpu
 from jaxmig.tracks import Tracks
 from jaxmig.walk.observation import Observation
-from jaxmig.walk.parameters import namespace
 
 EMPTY, ZERO, LENGTH_ONLY, LENGTH_AND_TURN = range(4)
 """What a slot holds."""
@@ -83,14 +82,14 @@ def track_slots(n_tracks: int) -> int:
 
 
 def to_lanes(stream: Any, shape: tuple[int, int], fill: Any = 0) -> Any:
-    """Cut a NumPy or JAX `stream` (n,) into lanes of the given `shape`, filling up the last."""
+    """Cut a `stream` (n,) into lanes of the given `shape`, filling up the last."""
     padding = (0, math.prod(shape) - len(stream))
-    return namespace(stream).pad(stream, padding, constant_values=fill).reshape(shape[::-1]).T
+    return np.pad(stream, padding, constant_values=fill).reshape(shape[::-1]).T
 
 
 def to_stream(lanes: Any) -> Any:
     """The stream (n, ...) of an array (slot, ..., lane)."""
-    return namespace(lanes).moveaxis(lanes, -1, 0).reshape(-1, *lanes.shape[1:-1])
+    return np.moveaxis(lanes, -1, 0).reshape(-1, *lanes.shape[1:-1])
 
 
 def pack(tracks: Tracks, observation: Observation) -> tuple[Lanes, np.ndarray]:
@@ -129,21 +128,20 @@ def from_stream(
     outlier_rate: Any,
     shape: tuple[int, int],
 ) -> Lanes:
-    """Build lanes from NumPy or JAX streams (n,), in which NaN marks no step or no heading."""
-    xp = namespace(length)
-    seen, moved = ~xp.isnan(length), length >= resolution
-    turned = moved & xp.roll(moved, 1) & ~start & ~xp.isnan(turn)
-    kind = xp.select([turned, moved, seen], [LENGTH_AND_TURN, LENGTH_ONLY, ZERO], EMPTY)
-    angle = to_lanes(xp.where(turned, xp.abs(turn), 0), shape)
+    """Build lanes from streams (n,), in which NaN marks no step or no heading."""
+    seen, moved = ~np.isnan(length), length >= resolution
+    turned = moved & np.roll(moved, 1) & ~start & ~np.isnan(turn)
+    kind = np.select([turned, moved, seen], [LENGTH_AND_TURN, LENGTH_ONLY, ZERO], EMPTY)
+    angle = to_lanes(np.where(turned, np.abs(turn), 0), shape)
     return Lanes(
         # Unused slots hold values at which every law is finite, as do jumps that overflow float32.
-        length=to_lanes(xp.where(moved, xp.minimum(length, 1e12), 1), shape, 1),
+        length=to_lanes(np.where(moved, np.minimum(length, 1e12), 1), shape, 1),
         angle=angle,
-        cosine=xp.cos(angle),
-        kind=to_lanes(kind.astype(xp.int8), shape),
+        cosine=np.cos(angle),
+        kind=to_lanes(kind.astype(np.int8), shape),
         start=to_lanes(start, shape, True),
         track=to_lanes(track, shape),
-        weight=to_lanes(xp.ones_like(length), shape),
-        resolution=xp.asarray(resolution, length.dtype),
-        outlier_rate=xp.asarray(outlier_rate, length.dtype),
+        weight=to_lanes(np.ones_like(length), shape),
+        resolution=np.asarray(resolution, length.dtype),
+        outlier_rate=np.asarray(outlier_rate, length.dtype),
     )

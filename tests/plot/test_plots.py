@@ -70,6 +70,12 @@ def test_tracks_draws_each_step_once_in_its_states_colour(fit, ax):
     assert ax.get_ylabel() == "y (µm)"
 
 
+def test_centred_tracks_start_at_the_origin(ax):
+    table = jm.simulate(WALK, 1, 5).to_frame()
+    jm.plot.tracks(jm.Tracks(table.assign(x=table["x"] + 99)), ax, centred=True)
+    assert ax.lines[0].get_xydata()[0].tolist() == [0, 0]
+
+
 def test_many_tracks_are_thinned_and_the_label_says_so(ax):
     jm.plot.tracks(jm.simulate(WALK, 500, 100), ax)
     assert "20,000 of 50,000 steps" in ax.get_xlabel()
@@ -164,7 +170,7 @@ def test_forecast_figures(fig):
     )
     rules = jm.plot.kymograph(model, table, "rule", axes[1]).images[0].get_array()
     assert (rules == 1).sum() == (model.activations(table)["rule"] == 1).sum()
-    measured = jm.plot.forecast(model, table, ax=axes[2], window=3).lines[0].get_ydata()
+    measured = jm.plot.forecast(model, table, ax=axes[2], window=4).lines[0].get_ydata()
     np.testing.assert_array_equal(measured, grid.iloc[3])
     errors = (table[AWKWARD] - model.predict(table)).dropna()
     assert jm.plot.qq(model, table, ax=axes[3]).lines[1].get_ydata()[-1] == pytest.approx(

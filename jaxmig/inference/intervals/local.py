@@ -30,13 +30,18 @@ def _curvature(space: Space, n_clusters: int, z: Any, lanes: Lanes) -> Curvature
     return curvature(space, z, lanes, n_clusters)
 
 
+def curvatures(fit: Fit, points: np.ndarray, lanes: Lanes, n_clusters: int) -> Curvature:
+    """The curvature at each of `points` (point, size), with a score for each cluster in `lanes`."""
+    static, size = (fit.problem.space, track_slots(n_clusters)), fit.problem.size
+    information, scores = run_batch(_curvature, points, lanes, static=static, item_size=size)
+    return Curvature(information, scores[:, :n_clusters])
+
+
 def local_view(fit: Fit, clusters: Clusters) -> Local:
     """Differentiate the likelihood at `fit`."""
-    (_, space, _, box, size, _), z = fit.problem, fit.coordinates
+    space, box, z = fit.problem.space, fit.problem.box, fit.coordinates
     lanes, steps = clusters.lanes(fit.tracks, fit.observation), clusters.steps
-    static = space, track_slots(clusters.n)
-    information, scores = run_batch(_curvature, z[None], lanes, static=static, item_size=size)
-    found = Curvature(information[0], scores[0, : clusters.n])
+    found = Curvature(*(part[0] for part in curvatures(fit, z[None], lanes, clusters.n)))
     if space.n_states == 1:
         occupancy = steps[:, None]
     else:

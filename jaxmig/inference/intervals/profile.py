@@ -22,13 +22,12 @@ from jaxmig.inference.intervals.refits import (
 from jaxmig.inference.intervals.scales import chosen, scaled, varies
 from jaxmig.inference.intervals.table import caption, in_units, interval_table, readable
 from jaxmig.inference.intervals.thresholds import LikelihoodRatio, ResampledError, cells_differ
-from jaxmig.inference.mle import Fit
+from jaxmig.inference.mle import STARTS_PER_STATE, Fit
 from jaxmig.progress import progress_bar
 from jaxmig.shown import Shown
 from jaxmig.walk.model import Walk, quantities
 
 _RESUMPTIONS = 6
-_OTHER_STARTS = 16  # for each state
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -159,7 +158,7 @@ def _other_minima(fit: HistogramFit, tracer: Tracer, rng: np.random.Generator) -
     """The SSE has several close minima, and the threshold may take in more than the fit's."""
     space, lengths = fit.problem.space, np.hypot(*kept_components(fit.tracks, fit.max_step)[0])
     lengths = lengths[lengths > 0] / fit.observation.scale
-    starts = space.random_starts(rng, lengths, _OTHER_STARTS * space.n_states)
+    starts = space.random_starts(rng, lengths, STARTS_PER_STATE * space.n_states)
     found = tracer.free(starts, np.array([np.diag(space.inverse_information(z)) for z in starts]))
     orders = matched(np.array([point.values for point in found]), tracer.values)
     z = np.array([reordered(space, p.position, o) for p, o in zip(found, orders, strict=True)])

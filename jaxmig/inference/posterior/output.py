@@ -123,7 +123,7 @@ def posterior_intervals(draws: Any, level: float = 0.95) -> pd.DataFrame:
     Returns
     -------
     DataFrame
-        parameter, state, estimate, lower, upper, as from `Fit.intervals`, and each one's `unit`.
+        parameter, state, estimate, lower, upper, as from `Fit.intervals`, and each one's `units`.
 
     Examples
     --------
@@ -138,5 +138,5 @@ def posterior_intervals(draws: Any, level: float = 0.95) -> pd.DataFrame:
             states = values["state"].values if values.dims[2:] else [None]
             unit = values.attrs.get("units", "")
             rows += [(name, k, *ends, unit) for k, ends in zip(states, limits, strict=True)]
-    columns = ["parameter", "state", "estimate", "lower", "upper", "unit"]
+    columns = ["parameter", "state", "estimate", "lower", "upper", "units"]
     return pd.DataFrame(rows, columns=columns).astype({"state": "Int64"})

@@ -8,6 +8,9 @@ import jax
 import numpy as np
 
 from jaxmig.errors import InputError, check_count, check_positive, check_seed
+from jaxmig.inference.intervals.clusters import find_clusters
+from jaxmig.inference.intervals.local import local_view
+from jaxmig.inference.intervals.thresholds import cells_differ
 from jaxmig.inference.mle import Fit
 from jaxmig.inference.posterior.draws import dataset, posterior_groups
 from jaxmig.inference.posterior.model import TrackData
@@ -19,6 +22,10 @@ from jaxmig.inference.posterior.priors import make_priors, tells_states_apart
 from jaxmig.inference.posterior.target import log_density, prepare
 
 _MOST_VALUES = 10**8  # in any one array of draws
+_UNEQUAL = (
+    "The cells differ more than this model allows, so its posterior is too narrow; "
+    "use pooling=True (--pooling), or the fit's own intervals."
+)
 
 
 class SamplingWarning(UserWarning):
@@ -28,6 +35,11 @@ class SamplingWarning(UserWarning):
 def _check_room(what: str, n: int, advice: str) -> None:
     if n > _MOST_VALUES:
         raise InputError(f"{what} would be {n:,} values, over {_MOST_VALUES:,}; {advice}")
+
+
+def _cells_differ(fit: Fit) -> bool:
+    clusters = find_clusters(fit.tracks)
+    return clusters.unit != "stretch" and cells_differ(local_view(fit, clusters).errors)
 
 
 def sample(
@@ -79,7 +91,7 @@ def sample(
     Warns
     -----
     SamplingWarning
-        With what to do, on divergences, a high R-hat, a low ESS or several modes.
+        With what to do, on divergences, a high R-hat, a low ESS, several modes or unequal cells.
 
     Examples
     --------
@@ -126,6 +138,8 @@ def sample(
     if predictive:
         groups |= predictive_groups(fit, target, posterior, predictive, rng, relabel)
     posterior.attrs |= diagnose(posterior, groups["sample_stats"], modes)
+    if not pooling and _cells_differ(fit):
+        posterior.attrs["warnings"] = f"{_UNEQUAL}\n{posterior.attrs['warnings']}".rstrip()
     if posterior.attrs["warnings"]:
         warnings.warn(posterior.attrs["warnings"], SamplingWarning, stacklevel=2)
     return to_arviz(groups)

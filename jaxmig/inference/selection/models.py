@@ -88,6 +88,7 @@ def refit(fit: Fit, progress: bool, **changes: Any) -> Fit:
         seed=fit.seed,
         resolution=observation.floor or None,  # a resolution that was given is the floor too
         outlier_rate=observation.outlier_rate,
+        chains=None if "n_states" in changes else fit.search.chains,
         progress=progress,
     )
 

@@ -29,7 +29,7 @@ class Selection(Shown):
     table
         A row for each number of states: `held_out` (log-likelihood per step), its `difference`
         from the best with that difference's `standard_error`, the full fit's `parameters`,
-        `log_likelihood`, `aic` and `bic`, the `smallest_occupancy`, and the `separation` of the
+        `log_likelihood`, `aic` and `bic`, the `smallest_weight`, and the `separation` of the
         least distinct state, from 0 (the steps say nothing about it) to 1 (every step is certain).
     fits
         The fit to all tracks for each number of states.
@@ -149,7 +149,7 @@ def select_states(
             scores[n - 1] = held_out_scores(fits[n], dealt, seed)
             bar.update()
     table = score_table(list(fits.values()), scores, dealt).set_axis(tried)
-    table["smallest_occupancy"] = [fitted.model.weight.min() for fitted in fits.values()]
+    table["smallest_weight"] = [fitted.model.weight.min() for fitted in fits.values()]
     table["separation"] = [_separation(fitted) for fitted in fits.values()]
     chosen = int(keeps_up(table, tracks.n_steps, 1).idxmax())
     by_cell = unit_table(tracks, scores, dealt, tried)

@@ -23,7 +23,7 @@ def test_two_states_are_chosen_and_the_table_adds_up(selection):
     assert table.loc[2, "bic"] - table.loc[2, "aic"] == pytest.approx(8 * (np.log(1750) - 2))
     np.testing.assert_allclose(table["held_out"], selection.scores.sum() / 1750)
     assert (table["held_out"] * 1750 < table["log_likelihood"]).all()
-    assert table.loc[2, "smallest_occupancy"] == fit.model.weight.min()
+    assert table.loc[2, "smallest_weight"] == fit.model.weight.min()
     assert table.loc[2, "separation"] > 0.99 > table.loc[3, "separation"]
     assert "25 cells held out in 5 folds" in repr(selection)
     assert "<table" in selection._repr_html_()
