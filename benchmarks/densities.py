@@ -84,7 +84,7 @@ def density():
         some = seconds(lambda v=values: [quad_pdf(at, *v) for at in x[:2000].tolist()], 1)
         report(work, time, "SciPy `quad`, from 2,000 points", some * 50, 200)
     least = 2 * 64 * 3 * len(x) / exponentials_per_second()  # rays, nodes, and three at each
-    print(f"The exponentials of `parallel_pdf` at 10⁵ points alone take {least:.2g} s")
+    print(f"The exponentials of `parallel_pdf` at σθ = 0.6 alone take {least:.2g} s")
 
 
 def numpy_sse(p, points, histogram, zero, rule):

@@ -43,9 +43,8 @@ def _saved_fit(args: argparse.Namespace) -> "jm.Fit":
     defaults = vars(fixed.parse_args([]))
     changed = [name for name in defaults if name != "seed" and vars(args)[name] != defaults[name]]
     if changed or len(args.files) > 1:
-        raise InputError(
-            f"a saved fit has its own tracks and model; drop {[*changed, 'other files'][0]}"
-        )
+        extra = changed[0].replace("_", " ") if changed else "files"
+        raise InputError(f"a saved fit has its own tracks and model, so give no other {extra}")
     return check_fit(jm.load(args.files[0]))
 
 
