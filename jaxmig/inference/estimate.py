@@ -37,9 +37,8 @@ def check_states(n_states: Any, n_usable: int) -> int:
     return n_states
 
 
-def units_of(law: StepLaw, tracks: Tracks) -> dict[str, str]:
-    """The unit of each quantity that has one."""
-    length, time = tracks.length_unit, tracks.time_unit
+def units_of(law: StepLaw, length: str, time: str) -> dict[str, str]:
+    """The unit of each quantity that has one, given those of `length` and `time`."""
     lengths = {p.name: length for p in law.parameters if p.is_length}
     angles = {p.name: "rad" for p in law.parameters if p.name == "sigma_theta"}
     return lengths | angles | {"speed": f"{length}/{time}", "dwell_time": time}
@@ -98,7 +97,7 @@ class Estimate(Shown):
     @property
     def units(self) -> dict[str, str]:
         """The unit of each column of `summary` that has one."""
-        return units_of(self.model.law, self.tracks)
+        return units_of(self.model.law, self.tracks.length_unit, self.tracks.time_unit)
 
     @property
     def on_bound(self) -> list[tuple[str, int, str]]:

@@ -81,9 +81,7 @@ def recovery(
     else:
         table = found.summary()
         table = table[(table["parameter"] == parameter) & (table["state"] == state)]
-    table = table[table["set"] == (of_set)].pivot(
-        index="n_tracks", columns="n_steps", values=measure
-    )
+    table = table[table["set"] == of_set].pivot(index="n_tracks", columns="n_steps", values=measure)
     if table.empty:
         raise InputError(f"set {of_set} has no {measure} of {parameter} in state {state}")
     ax = axes(ax, "steps per cell", "cells")
@@ -96,11 +94,9 @@ def recovery(
         ax.text(column, row, f"{value:.2g}", ha="center", va="center", color=colour)
     what = "" if measure == "accuracy" else f" for {parameter} of state {state}"
     unit = (
-        "\n({length_unit}, {time_unit})".format(**found.runs.attrs)
-        if measure in ("rmse", "bias")
-        else ""
+        found.runs["units"].sel(parameter=parameter).item() if measure in ("rmse", "bias") else ""
     )
-    ax.figure.colorbar(image, ax=ax, label=measure + what + unit)
+    ax.figure.colorbar(image, ax=ax, label=measure + what + f"\n({unit})" * bool(unit))
     swept = found.runs.sel(set=of_set).coords
     named = [
         f"{name[5:]} = {swept[name].item():.3g}" for name in map(str, swept) if name[:5] == "true_"

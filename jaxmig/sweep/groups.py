@@ -71,7 +71,8 @@ class GroupFits(Shown):
         for name in ("n_tracks", "n_steps", "status"):
             table[name] = self.groups[name].to_numpy().repeat(n_states)
         table = _beside(labels, table)
-        table.attrs["units"] = units_of(self._recipe.space.law, self._split.tracks)
+        law, tracks = self._recipe.space.law, self._split.tracks
+        table.attrs["units"] = units_of(law, tracks.length_unit, tracks.time_unit)
         return table
 
     def __getitem__(self, label: Any) -> Fit:

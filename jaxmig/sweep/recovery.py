@@ -13,7 +13,7 @@ import xarray as xr
 
 from jaxmig.batch import run_batch
 from jaxmig.errors import InputError, check_choice, check_count, check_level, check_positive
-from jaxmig.inference.estimate import Estimate, check_states
+from jaxmig.inference.estimate import Estimate, check_states, units_of
 from jaxmig.inference.mle import Recipe
 from jaxmig.shown import Shown
 from jaxmig.sweep.chunks import Run, RunOptions, run_job
@@ -37,7 +37,8 @@ class Recovery(Shown):
     runs
         Over set, n_tracks, n_steps and repeat: `accuracy` (the share of steps given their true
         state) and `converged`; also over parameter and state: `estimate`, `lower` and `upper`. The
-        `truth` and the swept values are over set. A run that could not be fitted has NaN.
+        `truth` and the swept values are over set, and `units` over parameter. A run that could not
+        be fitted has NaN.
     """
 
     runs: xr.Dataset
@@ -217,6 +218,8 @@ def sweep_recovery(
     variables = {name: (dims + own, values) for name, values in ends}
     variables |= {name: (dims, values) for name, values in found.items()}
     variables["truth"] = ["set", *own], np.stack([truth[name] for name in names], 1)
+    of_quantity = units_of(walk.law, *units)
+    variables["units"] = ["parameter"], np.array([of_quantity.get(name, "") for name in names])
     coords = {
         "set": np.arange(1, len(sets) + 1),
         "parameter": names,

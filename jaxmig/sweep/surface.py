@@ -93,11 +93,10 @@ def sweep_likelihood(
         raise InputError('bins, max_step and both need objective="sse"')
     how, sets = Run.of(run), ParameterSets.of(model, parameters)
     observation, space = observe(tracks, resolution, outlier_rate), Space.of(sets.model)
-    units = units_of(space.law, tracks)
+    units = units_of(space.law, tracks.length_unit, "frame")
     if isinstance(model, Estimate):
         model.tracks.check_same_units(tracks, ("the fit", "the tracks"))
-    else:
-        units |= {"speed": f"{tracks.length_unit}/frame", "dwell_time": "frame"}
+        units = units_of(space.law, tracks.length_unit, tracks.time_unit)
     settings: dict[str, Any] = {"kind": objective, "tracks": digest(tracks.point_arrays())}
     function: Any
     if objective == "sse":
