@@ -53,9 +53,9 @@ def run(args: argparse.Namespace) -> None:
     from jaxmig.files.spreadsheet import write_csv
 
     folder, level = result_folder(args, *FILES), check_level(args.level)
+    tracks = None if Path(args.files[0]).suffix.lower() == ".json" else tracks_from(args)
     enable_compilation_cache()
-    is_saved = Path(args.files[0]).suffix.lower() == ".json"
-    fit = _saved_fit(args) if is_saved else fit_from(args, tracks_from(args))
+    fit = _saved_fit(args) if tracks is None else fit_from(args, tracks)
     options = given(args, "seed", "draws", "warmup", "target_accept", "pooling", "predictive")
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", jm.SamplingWarning)  # printed below

@@ -90,8 +90,8 @@ def _merges(cells: pa.ChunkedArray, values: pa.ChunkedArray) -> bool:
         return False
     texts = pa.chunked_array([pc.unique(cells)])
     numbers = as_numbers(texts)
-    texts = texts.filter(pc.is_valid(numbers))
-    return pc.count_distinct(as_text(texts)).as_py() > pc.count_distinct(numbers).as_py()
+    texts, distinct = texts.filter(pc.is_valid(numbers)), pc.count_distinct(numbers).as_py()
+    return len(texts) > distinct and pc.count_distinct(as_text(texts)).as_py() > distinct
 
 
 def _open(path: StrPath, sheet: Any) -> tuple[str | None, DelimitedText | Sheet]:

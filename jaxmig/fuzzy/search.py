@@ -57,10 +57,10 @@ def score_candidates(
     ]
     n_rules = np.array([len(rules.centres) for rules in premises])
 
-    # Padding costs less than compiling, so small data share two sizes of program.
-    counts = np.where(n_rules <= 12, 12, padded_count(int(n_rules.max())))
     if len(data.examples.weight) > _MANY_ROWS:
         counts = np.array([padded_count(max(n, 2)) for n in n_rules.tolist()])
+    else:  # padding costs less than compiling, so two sizes of program serve all
+        counts = np.where(n_rules <= 12, 12, padded_count(int(n_rules.max())))
     rows, shrinkages = data.rows(), settings.shrinkages
     errors = np.empty((len(premises), len(shrinkages)))
     for count in np.unique(counts).tolist():

@@ -33,7 +33,9 @@ def _slot(model: Walk, name: Any) -> tuple[str, Any]:
     n, markov = model.n_states, model.switching == "markov"
     base, numbers = re.fullmatch(r"(.*?)((?:_\d+)*)", str(name), re.DOTALL).groups()  # type: ignore[union-attr]
     at = tuple(int(number) - 1 for number in numbers.split("_")[1:])
-    of_state = [*model.values, "speed", *["weight", "dwell_time"][: (n > 1) * (1 + markov)]]
+    of_state = [*model.values, "speed"]
+    if n > 1:
+        of_state += ["weight", "dwell_time"] if markov else ["weight"]
     if all(0 <= k < n for k in at):
         if base in model.values and not at:
             return base, (slice(None),)

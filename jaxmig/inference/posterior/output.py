@@ -68,10 +68,13 @@ def _worst(scores: xr.Dataset, sign: int) -> tuple[float, str]:
     return sign * worst[name], name
 
 
-def diagnose(posterior: xr.Dataset, stats: xr.Dataset, modes: np.ndarray) -> dict[str, Any]:
+def diagnose(
+    posterior: xr.Dataset, stats: xr.Dataset, modes: np.ndarray, too_narrow: bool
+) -> dict[str, Any]:
     """The worst R-hat and bulk ESS, the divergences, and advice as lines of text.
 
     `modes` holds the log-likelihood of each optimum with posterior mass, less the best.
+    `too_narrow` says that the cells differ and were not pooled.
     """
     arviz, n_chains = _arviz(), posterior.sizes["chain"]
     varying = posterior[[name for name, v in posterior.items() if v.min() < v.max() < np.inf]]
@@ -84,6 +87,11 @@ def diagnose(posterior: xr.Dataset, stats: xr.Dataset, modes: np.ndarray) -> dic
     r_hat, unmixed = _worst(arviz.rhat(compared), 1)
     ess, slow = _worst(arviz.ess(varying, method="bulk"), -1)
     divergences, advice = int(stats["diverging"].sum()), []
+    if too_narrow:
+        advice.append(
+            "The cells differ more than this model allows, so its posterior is too narrow; "
+            "use pooling=True (--pooling), or the fit's own intervals."
+        )
     if len(modes) > 1:
         behind = ", ".join(f"{-gap:.1f}" for gap in modes[1:5]) + ", ..." * (len(modes) > 5)
         advice.append(

@@ -22,10 +22,6 @@ from jaxmig.inference.posterior.priors import make_priors, tells_states_apart
 from jaxmig.inference.posterior.target import log_density, prepare
 
 _MOST_VALUES = 10**8  # in any one array of draws
-_UNEQUAL = (
-    "The cells differ more than this model allows, so its posterior is too narrow; "
-    "use pooling=True (--pooling), or the fit's own intervals."
-)
 
 
 class SamplingWarning(UserWarning):
@@ -137,9 +133,8 @@ def sample(
     posterior = groups["posterior"]
     if predictive:
         groups |= predictive_groups(fit, target, posterior, predictive, rng, relabel)
-    posterior.attrs |= diagnose(posterior, groups["sample_stats"], modes)
-    if not pooling and _cells_differ(fit):
-        posterior.attrs["warnings"] = f"{_UNEQUAL}\n{posterior.attrs['warnings']}".rstrip()
+    too_narrow = not pooling and _cells_differ(fit)
+    posterior.attrs |= diagnose(posterior, groups["sample_stats"], modes, too_narrow)
     if posterior.attrs["warnings"]:
         warnings.warn(posterior.attrs["warnings"], SamplingWarning, stacklevel=2)
     return to_arviz(groups)
