@@ -30,12 +30,9 @@ _BYTES_PER_ELEMENT = 128
 
 # XLA leaves 512-bit registers unused unless asked. Other hardware ignores these options.
 _XLA_OPTIONS: dict[str, Any] = {"xla_cpu_prefer_vector_width": 512}
-# The classic emitters, which later versions lack, compile in half the time. They run recursions
-# about as fast, and dense arithmetic slower.
-_QUICKLY = {"xla_cpu_use_fusion_emitters": False} if jax.__version_info__ < (0, 11) else {}
 
-entry_jit = partial(jax.jit, compiler_options=_XLA_OPTIONS | _QUICKLY)
-"""``jax.jit`` for a kernel that only the host calls. JAX refuses its options inside another."""
+entry_jit = partial(jax.jit, compiler_options=_XLA_OPTIONS)
+"""``jax.jit`` for a kernel that only the host calls. Inside another, its options are lost."""
 
 
 def bucket(n: int) -> int:
@@ -54,7 +51,7 @@ def on_cpu() -> bool:
 
 def cores() -> int:
     """Return the number of cores that this process may use."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return os.process_cpu_count() or 1
 
 
 def map_items(function: Callable, items: Any) -> Any:
@@ -97,8 +94,7 @@ def _run_chunk(kernel: Callable, static: tuple, mesh: Mesh | None, items: Any, s
     )(items, shared)
 
 
-_run_usual = entry_jit(_run_chunk, static_argnums=(0, 1, 2))
-_run_dense = jax.jit(_run_chunk, static_argnums=(0, 1, 2), compiler_options=_XLA_OPTIONS)
+_run_compiled = entry_jit(_run_chunk, static_argnums=(0, 1, 2))
 
 
 @contextmanager
@@ -118,7 +114,6 @@ def run_batch(
     static: tuple[Hashable, ...] = (),
     item_size: int,
     cpu_chunk: int = 1,
-    dense: bool = False,
     description: str = "",
     progress: bool = False,
 ) -> Any:
@@ -139,8 +134,6 @@ def run_batch(
         About how many elements the kernel's largest array has. See `memory_budget`.
     cpu_chunk
         Items per call on a CPU. Raise it until a call takes a millisecond.
-    dense
-        Whether the time goes to arithmetic on large arrays, which repays a longer compilation.
     description, progress
         The label of the progress bar, and whether long work shows one.
     """
@@ -163,7 +156,7 @@ def run_batch(
         rows = np.minimum(np.arange(first, first + width), n - 1)
         chunk = jax.tree.map(lambda leaf: leaf[rows], items)
         with jax.enable_x64(), jax.default_device(device):
-            call = partial(_run_dense if dense else _run_usual, kernel, static, mesh, chunk)
+            call = partial(_run_compiled, kernel, static, mesh, chunk)
             result = None
             with first_call:  # the other threads wait here instead of compiling it again
                 if not on_device:

@@ -35,7 +35,8 @@ class DataSet(NamedTuple):
     states: list[list[float]]
 
     def walk(self) -> Walk:
-        return Walk(**dict(zip(_PARAMETERS, np.transpose(self.states), strict=True)))
+        mu_r, sigma_r, sigma_theta = np.transpose(self.states)
+        return Walk(mu_r=mu_r, sigma_r=sigma_r, sigma_theta=sigma_theta)
 
 
 # The authors cut the MEF steps at 20 px, where a few lie exactly.

@@ -15,17 +15,6 @@ def pytest_configure(config):
         os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(config.cache.mkdir("compiled")))
 
 
-@pytest.hookimpl(wrapper=True)
-def pytest_runtest_call():
-    # GPU images often lack ArviZ, and the other tests must still run there.
-    try:
-        return (yield)
-    except ModuleNotFoundError as error:
-        if error.name != "arviz":
-            raise
-        pytest.skip("needs ArviZ")
-
-
 @pytest.fixture(scope="session")
 def data():
     """The folder of public data sets, which is not part of the project."""

@@ -1,6 +1,9 @@
 import ast
+import inspect
+import pkgutil
 import subprocess
 import sys
+from importlib import import_module
 from pathlib import Path
 
 import jaxmig
@@ -41,6 +44,22 @@ def test_imports_run_one_way():
     assert ("inference", "walk") in edges
     assert {(a, b) for a, b in edges if a != b and LAYER[a] <= LAYER[b]} == set()
     assert not edges & {("fuzzy", "tracks"), ("tracks", "batch")}
+
+
+def test_every_signature_can_be_inspected():
+    """Annotations are evaluated on demand, so a name that only type checkers see would fail."""
+    seen = 0
+    for found in pkgutil.walk_packages(jaxmig.__path__, "jaxmig."):
+        if found.name.endswith("__main__"):
+            continue
+        members = list(vars(import_module(found.name)).values())
+        members += [
+            each for owner in members if inspect.isclass(owner) for each in vars(owner).values()
+        ]
+        for function in filter(inspect.isfunction, members):
+            if (function.__module__ or "").startswith("jaxmig"):
+                seen += bool(inspect.signature(function))
+    assert seen > 500
 
 
 def loaded_after(code):

@@ -28,12 +28,16 @@ COMMANDS = [
 
 
 def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(prog="jaxmig", description="Infer how cells move.")
+    parser = argparse.ArgumentParser(
+        prog="jaxmig", description="Infer how cells move.", suggest_on_error=True
+    )
     commands = parser.add_subparsers(metavar="COMMAND", required=True)
     for name in COMMANDS:
         module = import_module(f"jaxmig.cli.{name}")
         about = module.__doc__ or ""
-        command = commands.add_parser(name, help=about.partition("\n")[0], description=about)
+        command = commands.add_parser(
+            name, help=about.partition("\n")[0], description=about, suggest_on_error=True
+        )
         module.add_arguments(command)
         command.set_defaults(run=module.run)
     return parser

@@ -20,7 +20,7 @@ from jaxmig.errors import InputError, check_level
 if TYPE_CHECKING:
     import pandas as pd
 
-    from jaxmig.inference.estimate import Estimate
+type Estimate = jm.Fit | jm.HistogramFit
 
 FILES = "parameters.csv", "states.csv", "fit.json"
 _BINNING = "bins", "max_step", "both", "iterations"
@@ -56,7 +56,7 @@ def _refuse(options: dict[str, Any], reason: str) -> None:
         raise InputError(f"--{next(iter(options)).replace('_', '-')} {reason}")
 
 
-def _intervals(fit: "Estimate", args: argparse.Namespace) -> "pd.DataFrame | None":
+def _intervals(fit: Estimate, args: argparse.Namespace) -> "pd.DataFrame | None":
     level = given(args, "level")
     if args.intervals == "profile":
         return jm.profile(fit, seed=args.seed, unit=args.unit, **level).intervals()
@@ -66,7 +66,7 @@ def _intervals(fit: "Estimate", args: argparse.Namespace) -> "pd.DataFrame | Non
 
 
 def show_and_write(
-    fit: "Estimate", intervals: "pd.DataFrame | None", folder: Path | None, **prediction: Any
+    fit: Estimate, intervals: "pd.DataFrame | None", folder: Path | None, **prediction: Any
 ) -> None:
     """Print a fit with its `intervals` and, given a folder, write its files."""
     from jaxmig.files.spreadsheet import write_csv

@@ -1,14 +1,10 @@
 """The arguments of every subcommand that fits a walk."""
 
 import argparse
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import jaxmig as jm
 from jaxmig.errors import InputError
-
-if TYPE_CHECKING:
-    from jaxmig.inference.mle import Fit
-    from jaxmig.tracks import Tracks
 
 _LIKELIHOOD_OPTIONS = ("switching", "heading", "law", "resolution", "outlier_rate")
 
@@ -77,7 +73,7 @@ def selection_options(args: argparse.Namespace) -> dict[str, Any]:
     return given(args, "max_states", "seed", "chains") | likelihood_options(args)
 
 
-def fit_from(args: argparse.Namespace, tracks: "Tracks") -> "Fit":
+def fit_from(args: argparse.Namespace, tracks: jm.Tracks) -> jm.Fit:
     """The likelihood fit that `args` ask for. Under ``--states auto`` it prints the choice."""
     if args.states != "auto":
         return jm.fit(tracks, **model_options(args))

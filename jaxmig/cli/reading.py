@@ -1,12 +1,9 @@
 """The arguments of every subcommand that reads tracks."""
 
 import argparse
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import jaxmig as jm
-
-if TYPE_CHECKING:
-    from jaxmig.tracks import Tracks
 
 
 def _pairs(text: str) -> dict[str, list[str]]:
@@ -24,7 +21,7 @@ def _columns(text: str) -> dict[str, Any]:
     return {role: names if len(names) > 1 else names[0] for role, names in _pairs(text).items()}
 
 
-def _select(tracks: "Tracks", typed: dict[str, list[str]]) -> "Tracks":
+def _select(tracks: jm.Tracks, typed: dict[str, list[str]]) -> jm.Tracks:
     from jaxmig.files.table import find_column
 
     table, wanted = tracks.to_frame(), {}
@@ -57,7 +54,7 @@ def add_reading_arguments(parser: argparse.ArgumentParser, files: bool = True) -
     add("--min-steps", type=int, metavar="N", help="leave out tracks with fewer steps")
 
 
-def tracks_from(args: argparse.Namespace, source: Any = None) -> "Tracks":
+def tracks_from(args: argparse.Namespace, source: Any = None) -> jm.Tracks:
     """Read and prepare `source`, or else the files named on the command line."""
     if source is None:
         source = args.files[0] if len(args.files) == 1 else args.files

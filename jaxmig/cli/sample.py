@@ -34,7 +34,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_output_arguments(parser)
 
 
-def _saved_fit(args: argparse.Namespace) -> "jm.Fit":
+def _saved_fit(args: argparse.Namespace) -> jm.Fit:
     from jaxmig.inference.mle import check_fit
 
     fixed = argparse.ArgumentParser()

@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
+import jaxmig as jm
 from jaxmig.errors import InputError
 from jaxmig.files.saved import StrPath, write_saved
 from jaxmig.fuzzy.arx_fit import ArxFit
@@ -18,9 +19,6 @@ from jaxmig.fuzzy.panel import Panel, Series, as_table, terms
 from jaxmig.fuzzy.rules import activation, over_rows
 from jaxmig.fuzzy.search import RADII, choose, score_candidates
 from jaxmig.fuzzy.training import Settings, Trained, prepare
-
-if TYPE_CHECKING:
-    from jaxmig.fuzzy.posterior import Posterior
 
 _BOUNDS = ["prediction", "lower", "upper"]
 
@@ -165,7 +163,7 @@ class FuzzyARX(FittedRules):
         self._fit = ArxFit(fit.layout, fit.settings, trained, data)
         return self
 
-    def sample(self, table: Any, draws: int = 1000, seed: int = 0) -> "Posterior":
+    def sample(self, table: Any, draws: int = 1000, seed: int = 0) -> jm.fuzzy.Posterior:
         """Draw from the posterior of the consequents, given the training `table`."""
         from jaxmig.fuzzy.posterior import sample
 

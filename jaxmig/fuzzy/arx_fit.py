@@ -26,7 +26,7 @@ class ArxFit:
     @classmethod
     def of(
         cls, layout: Layout, table: Any, settings: Settings, chosen: Settings | None = None
-    ) -> "ArxFit":
+    ) -> ArxFit:
         """Train on `table`. A search's `chosen` shrinkage is not forced on the baselines."""
         data = layout.training_data(table)
         chosen = chosen or settings
@@ -66,7 +66,7 @@ class ArxFit:
         }
 
     @classmethod
-    def from_saved(cls, content: dict[str, Any]) -> "ArxFit":
+    def from_saved(cls, content: dict[str, Any]) -> ArxFit:
         """Undo `to_saved`."""
         layout = Layout(**content["layout"])
         layout = replace(layout, signals=tuple(layout.signals), lags=tuple(layout.lags))

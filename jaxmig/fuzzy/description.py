@@ -70,7 +70,9 @@ class FittedRules(ABC):
         )
         scores = scores.groupby(level=0, sort=False).mean()
         levels = np.select([scores < -_LEVEL_SD, scores > _LEVEL_SD], ["low", "high"], "medium")
-        when = [" and ".join(map("{} {}".format, scores.index, rule)) for rule in levels.T]
+        when = [
+            " and ".join(map("{} {}".format, scores.index, rule, strict=True)) for rule in levels.T
+        ]
         then = [
             f"{intercept:.3g}"
             + "".join(

@@ -1,13 +1,14 @@
 """The static model, as a scikit-learn regressor."""
 
 from dataclasses import asdict
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+import jaxmig as jm
 from jaxmig.errors import InputError
 from jaxmig.files.saved import StrPath, write_saved
 from jaxmig.fuzzy.description import FittedRules
@@ -16,9 +17,6 @@ from jaxmig.fuzzy.rules import activation, blend, over_rows
 from jaxmig.fuzzy.scaling import check_finite
 from jaxmig.fuzzy.search import RADII, choose, score_candidates
 from jaxmig.fuzzy.training import Examples, Settings, Trained, positive_weights, train
-
-if TYPE_CHECKING:
-    from jaxmig.fuzzy.posterior import Posterior
 
 
 class TakagiSugeno(FittedRules, RegressorMixin, BaseEstimator):
@@ -88,7 +86,7 @@ class TakagiSugeno(FittedRules, RegressorMixin, BaseEstimator):
 
     def sample(
         self, X: Any, y: Any, sample_weight: Any = None, *, draws: int = 1000, seed: int = 0
-    ) -> "Posterior":
+    ) -> jm.fuzzy.Posterior:
         """Draw from the posterior of the consequents, given the training data."""
         from jaxmig.fuzzy.posterior import sample
 

@@ -52,7 +52,7 @@ class Rules:
         return blend(self, x.reshape(-1, x.shape[-1]).T).reshape(x.shape[:-1])
 
     @classmethod
-    def from_saved(cls, content: dict[str, Any]) -> "Rules":
+    def from_saved(cls, content: dict[str, Any]) -> Rules:
         """Rebuild rules from their fields as lists, refusing what would predict NaN."""
         arrays = [np.array(content[name], float) for name in ("centres", "widths", "coefficients")]
         centres, widths, coefficients = arrays

@@ -47,7 +47,7 @@ class Units(NamedTuple):
     sd: np.ndarray
 
     @classmethod
-    def of(cls, columns: np.ndarray, weight: np.ndarray) -> "Units":
+    def of(cls, columns: np.ndarray, weight: np.ndarray) -> Units:
         """Measure `columns` (D + 1, n). A constant column becomes exactly zero."""
         share = weight / weight.sum()
         mean = np.where(np.ptp(columns, axis=1) > 0, columns @ share, columns[:, 0])

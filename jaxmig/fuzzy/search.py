@@ -50,7 +50,6 @@ def score_candidates(
         np.array(radii),
         *(data.points, weights, settings.most_rules(data)),
         item_size=weights.shape[2] * max(weights.shape),
-        dense=True,
     ).reshape(len(fold), -1)
     premises = [
         data.premises(*pair, settings.membership) for pair in zip(ranks, radius, strict=True)
@@ -74,7 +73,6 @@ def score_candidates(
             *(rows, shrinkages),
             static=(settings.solver,),
             item_size=size * max(len(rows) * size, rows.shape[-1]),
-            dense=True,
             description="search",
             progress=True,
         )

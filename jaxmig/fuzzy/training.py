@@ -41,7 +41,7 @@ class Settings:
             raise InputError(f"shrinkage must be 'cv' or a number from 0, not {self.shrinkage!r}")
 
     @classmethod
-    def of(cls, estimator: Any) -> "Settings":
+    def of(cls, estimator: Any) -> Settings:
         """Read and check an estimator's parameters."""
         return cls(*(getattr(estimator, field.name) for field in fields(cls)))
 
@@ -50,13 +50,13 @@ class Settings:
         return asdict(self) | {"shrinkage": str(self.shrinkage)}
 
     @classmethod
-    def from_saved(cls, content: dict[str, Any]) -> "Settings":
+    def from_saved(cls, content: dict[str, Any]) -> Settings:
         """Undo `to_saved`."""
         text = content["shrinkage"]
         content = content | {"shrinkage": text if text == "cv" else float(text)}
         return cls(**content)
 
-    def most_rules(self, data: "Prepared") -> int:
+    def most_rules(self, data: Prepared) -> int:
         """`max_rules`, or fewer where the least squares would grow too large."""
         return min(int(self.max_rules), _MOST_COEFFICIENTS // len(data.extent))
 
@@ -73,7 +73,7 @@ class Examples(NamedTuple):
     weight: np.ndarray
     folds: np.ndarray
 
-    def take(self, rows: np.ndarray) -> "Examples":
+    def take(self, rows: np.ndarray) -> Examples:
         """Keep some rows."""
         return Examples(*(part[..., rows] for part in self))
 
@@ -117,7 +117,7 @@ class Trained(NamedTuple):
         return self._asdict() | {"rules": asdict(self.rules), "shrinkage": str(self.shrinkage)}
 
     @classmethod
-    def from_saved(cls, content: dict[str, Any]) -> "Trained":
+    def from_saved(cls, content: dict[str, Any]) -> Trained:
         """Undo `to_saved`."""
         rules = Rules.from_saved(content["rules"])
         mean, sd = np.array(content["units"], float).reshape(2, rules.coefficients.shape[1])

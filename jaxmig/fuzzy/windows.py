@@ -65,7 +65,7 @@ def windows_table(arrays: dict[str, np.ndarray]) -> pd.DataFrame:
     if (np.ptp(sizes, axis=0) > [0, 1]).any():
         shapes = ", ".join(f"{name} {a.shape[0]} × {a.shape[1]}" for name, a in arrays.items())
         raise InputError(f"the signals must cover the same windows × frames, not {shapes}")
-    window, frame = np.indices(sizes.max(axis=0)) + 1
+    window, frame = np.indices((sizes[:, 0].max(), sizes[:, 1].max())) + 1
     columns = {"window": window, "frame": frame}
     for name, array in arrays.items():
         # Velocity lies between two images, so it has one frame fewer than an intensity.

@@ -41,7 +41,7 @@ class Histogram(NamedTuple):
     width: Any
 
     @classmethod
-    def of(cls, values: np.ndarray, bins: int) -> "Histogram":
+    def of(cls, values: np.ndarray, bins: int) -> Histogram:
         centres, width = np.linspace(values.min(), values.max(), bins, retstep=True)
         if width <= 1e-9 * np.abs(values).max():
             raise InputError("the steps are all alike, so they have no histogram")
@@ -97,7 +97,7 @@ def histogram_problem(components: np.ndarray, n_states: int, bins: int, both: bo
     space = Space(Gaussian(), n_states, "independent", "displacement")
     histograms = tuple(Histogram.of(values, bins) for values in components[: 1 + both])
     box = space.box(histograms[0].width / 5)
-    return Problem(relative_error, space, histograms, box, 160 * n_states * bins, dense=True)
+    return Problem(relative_error, space, histograms, box, 160 * n_states * bins)
 
 
 @dataclass(frozen=True, eq=False, repr=False)

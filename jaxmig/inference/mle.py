@@ -213,7 +213,7 @@ class Recipe(NamedTuple):
         resolution: float | None = None,
         outlier_rate: float = 1e-3,
         chains: int | None = None,
-    ) -> "Recipe":
+    ) -> Recipe:
         check_choice("switching", switching, SWITCHING)
         check_choice("heading", heading, HEADINGS)
         n_states = check_count("n_states", n_states, 1, MOST_STATES)

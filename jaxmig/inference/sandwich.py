@@ -34,7 +34,7 @@ class Errors(NamedTuple):
     between: np.ndarray  # the standard error from the differences between cells
     freedom: np.ndarray  # the degrees of freedom of `between`
 
-    def if_alike(self) -> "Errors":
+    def if_alike(self) -> Errors:
         """The same without the differences between cells."""
         return self._replace(between=np.zeros_like(self.between))
 

@@ -33,7 +33,6 @@ class Problem(NamedTuple):
     data: Any
     box: Box
     size: int  # elements of the largest array in one evaluation
-    dense: bool = False  # as in `run_batch`
 
 
 class Schedule(NamedTuple):
@@ -103,7 +102,7 @@ class Found(NamedTuple):
     value: float
     search: Search
 
-    def checked(self) -> "Found":
+    def checked(self) -> Found:
         if not np.isfinite(self.value):
             raise InputError("no start gave a finite fit; check the step law and the tracks")
         return self
@@ -147,7 +146,6 @@ def _run(
             problem.data,
             static=(problem.objective, problem.space),
             item_size=problem.size,
-            dense=problem.dense,
             description=label,
             progress=progress,
         )

@@ -35,7 +35,7 @@ class Space:
     heading: str
 
     @classmethod
-    def of(cls, walk: Walk) -> "Space":
+    def of(cls, walk: Walk) -> Space:
         return cls(walk.law, walk.n_states, walk.switching, walk.heading)
 
     @property

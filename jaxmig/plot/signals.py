@@ -1,21 +1,19 @@
 """Foci, and a signal by state."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from matplotlib.lines import Line2D
 
+import jaxmig as jm
 from jaxmig.plot.style import GREY, INK, axes, check_type, dots, legend, plain, state_colour
 from jaxmig.signal.association import Association
-
-if TYPE_CHECKING:
-    from jaxmig.signal.foci import Foci
 
 _EDGE, _FOCUS = "#56B4E9", "#D55E00"
 _JOINED_CELLS = 60
 
 
-def foci(found: "Foci", frame: int | None = None, ax: Any = None) -> Any:
+def foci(found: jm.Foci, frame: int | None = None, ax: Any = None) -> Any:
     """One frame (by default the first), cropped to its cell, with the edge and foci outlined.
 
     Examples

@@ -15,7 +15,7 @@ from jaxmig.report.states import comparison_sections, fit_sections, fit_settings
 
 
 def write_report(
-    result: "Estimate | Comparison | jm.FuzzyARX",
+    result: Estimate | Comparison | jm.FuzzyARX,
     path: StrPath,
     *,
     intervals: pd.DataFrame | bool = True,

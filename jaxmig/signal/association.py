@@ -169,7 +169,7 @@ def state_association(
         result = relabel_frames(values, codes, resamples, seed, progress)
 
     by_state = data["value"].groupby(codes)
-    by_cell = data.groupby(["track", "state"], observed=True, sort=False)["value"]
+    by_cell = data.groupby(["track", "state"], sort=False)["value"]
     cells = by_cell.agg(frames="size", mean="mean").reset_index()
     means = {
         "state": states,

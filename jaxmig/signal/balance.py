@@ -9,7 +9,7 @@ def equal_frames(table: pd.DataFrame) -> pd.DataFrame:
 
     Each track's rows are in the order of their frames. A tie goes to the larger number of cells.
     """
-    tracks = table.groupby("track", sort=False, observed=True)["frame"]
+    tracks = table.groupby("track", sort=False)["frame"]
     lengths = np.sort(tracks.size().to_numpy())
     n = lengths[np.argmax(lengths * np.arange(len(lengths), 0, -1))]
     return table[(tracks.transform("size") >= n) & (tracks.cumcount() < n)]

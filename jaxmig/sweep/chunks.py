@@ -66,7 +66,7 @@ class Run:
     progress: bool = True
 
     @classmethod
-    def of(cls, options: RunOptions) -> "Run":
+    def of(cls, options: RunOptions) -> Run:
         check_options(options, RunOptions.__annotations__)
         run = cls(**options)
         check_positive("memory", run.memory)

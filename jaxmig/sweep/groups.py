@@ -33,12 +33,12 @@ class _Split(NamedTuple):
     rows: list[np.ndarray]
 
     @classmethod
-    def of(cls, tracks: Tracks, by: Any) -> "_Split":
+    def of(cls, tracks: Tracks, by: Any) -> _Split:
         table = check_steps(tracks).to_frame()
         names = list(dict.fromkeys(find_column(table, name) for name in np.ravel(by).tolist()))
         if not names:
             raise InputError("by must name a column, such as 'well' or 'track'")
-        group = table.groupby(names, dropna=False, observed=True).ngroup().to_numpy()
+        group = table.groupby(names, dropna=False).ngroup().to_numpy()
         order = np.argsort(group, kind="stable")
         firsts = np.flatnonzero(np.diff(group[order], prepend=-1))
         labels = table[names].iloc[order[firsts]].reset_index(drop=True)

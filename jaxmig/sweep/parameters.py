@@ -52,7 +52,7 @@ def _slot(model: Walk, name: Any) -> tuple[str, Any]:
 def _column(name: str, values: Any) -> np.ndarray:
     try:
         column = np.array(values, float, ndmin=1)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise InputError(f"the values of {name} must be numbers") from None
     if column.ndim > 1 or not column.size or not (np.isfinite(column) & (column >= 0)).all():
         raise InputError(f"the values of {name} must be a list of finite numbers, none negative")
@@ -69,7 +69,7 @@ class ParameterSets:
     frame_interval: float  # the time unit of swept speeds and dwell times
 
     @classmethod
-    def of(cls, model: Walk | Estimate, parameters: Any) -> "ParameterSets":
+    def of(cls, model: Walk | Estimate, parameters: Any) -> ParameterSets:
         """Check a mapping of names to the axes of a grid, or a DataFrame with a row per set."""
         interval = model.tracks.frame_interval if isinstance(model, Estimate) else 1.0
         walk = model.model if isinstance(model, Estimate) else check_walk(model)

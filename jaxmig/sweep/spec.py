@@ -48,9 +48,8 @@ def _span(start: Any, stop: Any, num: Any, log: bool = False) -> np.ndarray:
     for end in start, stop:
         if log or end != 0:
             check_positive(f"an end of a{' log' * log} range", end)
-    return (np.geomspace if log else np.linspace)(
-        start, stop, check_count("num", num, 1, MOST_SETS)
-    )
+    num = check_count("num", num, 1, MOST_SETS)
+    return np.geomspace(start, stop, num) if log else np.linspace(start, stop, num)
 
 
 def _parameters(given: Any, folder: Path) -> Any:

@@ -97,7 +97,7 @@ class Store:
                     name.removesuffix(".npy"): np.load(io.BytesIO(archive.read(name)))
                     for name in archive.namelist()
                 }
-        except (OSError, ValueError, EOFError, RuntimeError, zipfile.BadZipFile):
+        except OSError, ValueError, EOFError, RuntimeError, zipfile.BadZipFile:
             return None
         return chunk if str(chunk.pop("_label", "")) == self._label(items) else None
 

@@ -40,7 +40,7 @@ def _evaluate(function: Any, space: Space, item: tuple, data: Any, scale: Array)
 def _evaluate_chunk(shared: tuple, own: tuple) -> Chunk:
     function, space, data, scale, size = shared
     at_once = max(1, min(512, _CALL_ELEMENTS // size))
-    options = {"static": (function, space), "item_size": size, "cpu_chunk": at_once, "dense": True}
+    options = {"static": (function, space), "item_size": size, "cpu_chunk": at_once}
     return {"value": run_batch(_evaluate, own, data, np.float64(scale), **options)}
 
 

@@ -24,7 +24,7 @@ def clock_seconds(column: pd.Series) -> np.ndarray | None:
                 column = pd.to_datetime(text, format="ISO8601", utc=True)
             else:
                 return None
-        except (ValueError, OverflowError):
+        except ValueError, OverflowError:
             return None
     return (column - column.min()).dt.total_seconds().to_numpy(float, na_value=np.nan)
 

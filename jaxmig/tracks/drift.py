@@ -14,7 +14,7 @@ MIN_CELLS = 5
 def subtract_drift(table: pd.DataFrame, track: np.ndarray) -> tuple[pd.DataFrame, dict[str, int]]:
     """Subtract the running sum of each movie's median step from a sorted table, and count it."""
     names = movie_columns(table)
-    movie = table.groupby(names, dropna=False, observed=True).ngroup() if names else 0
+    movie = table.groupby(names, dropna=False).ngroup() if names else 0
     moves = table[["x", "y"]].diff()
     moves[~follows(track, table["frame"].to_numpy())] = np.nan
     moments = moves.assign(movie=movie, frame=table["frame"]).groupby(["movie", "frame"])

@@ -34,7 +34,7 @@ def movie_columns(table: pd.DataFrame) -> list[Any]:
     return found + [  # and those that `prefix_ids` has put before the ids
         name
         for name in firsts.columns.difference(found, sort=False)
-        if all(map(str.__contains__, ids, "/" + joined(firsts[[name]]) + "/"))
+        if all(map(str.__contains__, ids, "/" + joined(firsts[[name]]) + "/", strict=True))
     ]
 
 
@@ -90,7 +90,7 @@ def whole_as_int(labels: pd.Series) -> pd.Series:
 
 def joined(parts: pd.DataFrame) -> pd.Series:
     """Each row's cells as one label, such as ``A1/3``."""
-    codes = parts.groupby(list(parts), dropna=False, sort=False, observed=True).ngroup().to_numpy()
+    codes = parts.groupby(list(parts), dropna=False, sort=False).ngroup().to_numpy()
     distinct = parts.iloc[np.unique(codes, return_index=True)[1]]
     cells = zip(*(whole_as_int(distinct[name]) for name in distinct), strict=True)
     # Doubling a slash inside a name keeps ("a/b", "c") apart from ("a", "b/c").

@@ -101,7 +101,7 @@ def split_tracks(tracks: Tracks, by: str | None) -> dict[object, Tracks]:
     if by is None:
         return {"all": tracks}
     labels = tracks.labels(by)
-    return {name: tracks.select(ids.index) for name, ids in labels.groupby(labels, observed=True)}
+    return {name: tracks.select(ids.index) for name, ids in labels.groupby(labels)}
 
 
 def motility(tracks: Tracks, by: str | None = None, max_lag: int = 20) -> pd.DataFrame:

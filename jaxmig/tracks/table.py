@@ -138,7 +138,7 @@ class Tracks:
             raise InputError(f"track {found.index[found.isna()][0]} has no {column}")
         return found
 
-    def select(self, /, ids: Any = None, **values: Any) -> "Tracks":
+    def select(self, /, ids: Any = None, **values: Any) -> Tracks:
         """Keep the tracks with these `ids`, and the points whose columns have these `values`.
 
         Each is one value or several (a list, array, set or range).
@@ -164,12 +164,12 @@ class Tracks:
             raise InputError("no point matches the selection")
         return self._with(self._table[keep], {})
 
-    def take(self, rows: np.ndarray) -> "Tracks":
+    def take(self, rows: np.ndarray) -> Tracks:
         """Keep the points at these positions in `to_frame`. The notes stay behind."""
         units: Any = {"length_unit": self.length_unit, "time_unit": self.time_unit}
         return Tracks(self._table.take(rows), **units, frame_interval=self.frame_interval)
 
-    def filter_length(self, min_steps: int) -> "Tracks":
+    def filter_length(self, min_steps: int) -> Tracks:
         """Keep the tracks that have at least `min_steps` steps."""
         steps = np.bincount(self.step_arrays().track, minlength=self.n_tracks)
         keep = steps >= check_count("min_steps", min_steps, 0)
@@ -178,7 +178,7 @@ class Tracks:
         note = {f"tracks left out for having under {min_steps} steps": int((~keep).sum())}
         return self._with(self._table[keep[self._track]], note)
 
-    def subsample(self, every: int) -> "Tracks":
+    def subsample(self, every: int) -> Tracks:
         """Keep one frame in `every`, from the first. Frame f becomes f // every."""
         every = check_count("every", every, 1, 2**53)
         frame = self._table["frame"]
@@ -186,7 +186,7 @@ class Tracks:
         note = {f"points left out by keeping one frame in {every}": int((~keep).sum())}
         return self._with(self._table.assign(frame=frame // every)[keep], note, every)
 
-    def remove_drift(self) -> "Tracks":
+    def remove_drift(self) -> Tracks:
         """Subtract each frame's median step, in each movie, where at least five cells step.
 
         Movies are told apart by columns such as condition, replicate and well. Any motion that
@@ -194,7 +194,7 @@ class Tracks:
         """
         return self._with(*subtract_drift(self._table, self._track))
 
-    def _with(self, table: pd.DataFrame, notes: Mapping[str, int], every: int = 1) -> "Tracks":
+    def _with(self, table: pd.DataFrame, notes: Mapping[str, int], every: int = 1) -> Tracks:
         return Tracks(
             table,
             length_unit=self.length_unit,
@@ -204,7 +204,7 @@ class Tracks:
         )
 
     def check_same_units(
-        self, other: "Tracks", names: tuple[str, str] = ("these tracks", "the others")
+        self, other: Tracks, names: tuple[str, str] = ("these tracks", "the others")
     ) -> None:
         """Refuse `other` if its units differ, or its frame interval does by over 1%.
 
@@ -237,7 +237,7 @@ class Tracks:
         }
 
     @classmethod
-    def from_saved(cls, content: Mapping[str, Any]) -> "Tracks":
+    def from_saved(cls, content: Mapping[str, Any]) -> Tracks:
         """Undo `to_saved`."""
         table = pd.DataFrame({name: np.asarray(content[name]) for name in ("frame", "x", "y")})
         for name, packed in content["labels"].items():

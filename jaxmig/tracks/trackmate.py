@@ -57,7 +57,7 @@ class _Handler(ContentHandler):
     def interval(self, tag: str, key: str) -> float | None:
         try:
             value = float(self.settings[tag][key])
-        except (KeyError, ValueError):
+        except KeyError, ValueError:
             return None
         return value if 0 < value < math.inf else None
 

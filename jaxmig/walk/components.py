@@ -1,6 +1,6 @@
 """Public densities and distribution functions of Δx∥ and Δy⊥, for NumPy and JAX arguments."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
@@ -18,7 +18,7 @@ from jaxmig.walk.circle import is_narrow
 _BLOCK = 96  # points whose nodes fit in the cache together
 
 
-def _blocks(arguments: list[Any]) -> Any:
+def _blocks(arguments: Sequence[Any]) -> Any:
     """Stack arrays of one shape as (block, argument, point), repeating the last point to fill."""
     xp = arguments[0].__array_namespace__()
     flat = xp.stack([argument.ravel() for argument in arguments])
@@ -62,7 +62,7 @@ def _on_host(law: Callable, *arguments: Any) -> np.ndarray:
     chunk = 1 if few else 64
     static = law, None if few or narrow.any() != narrow.all() else bool(narrow.all())
     values = run_batch(
-        _one_block, _blocks(list(broadcast)), static=static, item_size=160 * _BLOCK, cpu_chunk=chunk
+        _one_block, _blocks(broadcast), static=static, item_size=160 * _BLOCK, cpu_chunk=chunk
     )
     return values.ravel()[: x.size].reshape(x.shape)[()]
 

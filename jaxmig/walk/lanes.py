@@ -39,7 +39,7 @@ class Lanes(NamedTuple):
     resolution: Any
     outlier_rate: Any
 
-    def weighted(self, track_weight: Any) -> "Lanes":
+    def weighted(self, track_weight: Any) -> Lanes:
         """Count each track as often as `track_weight` (track,) says: a bootstrap, fold or group."""
         return self._replace(weight=self.weight * track_weight[self.track])
 
@@ -47,7 +47,7 @@ class Lanes(NamedTuple):
         """The weighted number of steps."""
         return (self.weight * (self.kind != EMPTY)).sum()
 
-    def excerpt(self, shape: tuple[int, int], rng: np.random.Generator, dtype: type) -> "Lanes":
+    def excerpt(self, shape: tuple[int, int], rng: np.random.Generator, dtype: type) -> Lanes:
         """Random stretches of the stream, each in a lane of its own that begins with a start."""
         n_slots, n_lanes = shape
         size = -(-self.kind.size // n_slots) * n_slots
@@ -62,7 +62,7 @@ class Lanes(NamedTuple):
                 field = to_lanes(to_stream(field)[slots], shape, name in ("length", "start"))
             return field.astype(dtype) if field.dtype.kind == "f" else field
 
-        lanes = Lanes(*map(cut, self._fields, self))
+        lanes = Lanes(*map(cut, self._fields, self, strict=True))
         lanes.start[0] = True
         return lanes
 

@@ -16,7 +16,7 @@ from jaxmig.walk.circle import is_narrow, wrapped_normal
 from jaxmig.walk.parameters import Parameter, TurnSpread
 
 Values = dict[str, Array]
-_LAWS: dict[str, type["StepLaw"]] = {}
+_LAWS: dict[str, type[StepLaw]] = {}
 # Arguments and attributes of `Walk`, and columns of its summary.
 _TAKEN = {"weight", "transition", "switching", "heading", "law", "values"}
 _TAKEN |= {"speed", "persistence", "dwell_time"}

@@ -98,7 +98,7 @@ def emission(walk: Walk, lanes: Lanes, track_scale: Array | None = None) -> Emis
         step = jnp.stack([jnp.stack(row, axis=2) for row in rows], axis=2)
     else:
         # p = g(ρ) w(φ) + g(−ρ) w(φ + π)
-        step = reduce(jnp.add, map(jnp.multiply, distance, turns))[:, :, None, None]
+        step = reduce(jnp.add, map(jnp.multiply, distance, turns, strict=True))[:, :, None, None]
     per_sign = 1 / step.shape[3]
     unmoved = jnp.where(kind == EMPTY, 1, at_rest)[:, :, None, None] * per_sign
     regular = jnp.where(moved[:, :, None, None], step, unmoved) + tiny**0.8

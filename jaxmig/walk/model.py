@@ -104,7 +104,7 @@ class Walk:
     @classmethod
     def unchecked(
         cls, law: StepLaw, switching: str, heading: str, values: dict[str, Any], chain: Any
-    ) -> "Walk":
+    ) -> Walk:
         """Build a walk from NumPy or JAX arrays as they are, neither checked nor reordered.
 
         `chain` is the transition matrix under Markov switching and the weight otherwise. This is
@@ -120,7 +120,7 @@ class Walk:
         return (self.values, self.weight, self.transition), (self.law, self.switching, self.heading)
 
     @classmethod
-    def tree_unflatten(cls, kind: tuple, leaves: tuple) -> "Walk":
+    def tree_unflatten(cls, kind: tuple, leaves: tuple) -> Walk:
         walk = object.__new__(cls)
         walk.law, walk.switching, walk.heading = kind
         walk.values, walk.weight, walk.transition = leaves
@@ -135,20 +135,20 @@ class Walk:
     def n_states(self) -> int:
         return self.values[self.law.parameters[0].name].shape[-1]
 
-    def reordered(self, order: Any) -> "Walk":
+    def reordered(self, order: Any) -> Walk:
         """The same walk with its states in the given `order`, counted from 0."""
         values = {name: value[order] for name, value in self.values.items()}
         leaves = values, self.weight[order], self.transition[order][:, order]
         return self.tree_unflatten(self.tree_flatten()[1], leaves)
 
-    def slowest_first(self) -> "Walk":
+    def slowest_first(self) -> Walk:
         """The same walk of NumPy arrays with its states in order of mean step length."""
         walk = self.reordered(np.argsort(self.summary()["speed"].to_numpy(), kind="stable"))
         if walk.switching == "markov":  # in this order, so that a saved walk loads to the last bit
             walk.weight = stationary(walk.transition)
         return walk
 
-    def rescaled(self, factor: Any) -> "Walk":
+    def rescaled(self, factor: Any) -> Walk:
         """The same walk with every length multiplied by `factor`."""
         values = {
             p.name: self.values[p.name] * factor if p.is_length else self.values[p.name]
@@ -223,7 +223,7 @@ def _fixed_transition(weight: Any, switching: str) -> Any:
 def _numbers(name: str, value: ArrayLike) -> np.ndarray:
     try:
         array = np.array(value, float, ndmin=1)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise InputError(f"{name} must be plain numbers, not {value!r}") from None
     if not array.size or not np.all((array >= 0) & (array < 1e150)):
         raise InputError(f"{name} must be finite and not negative, not {array.tolist()}")

@@ -36,7 +36,7 @@ class Observation(NamedTuple):
     spacing: float
     outlier_rate: float
 
-    def checked(self) -> "Observation":
+    def checked(self) -> Observation:
         """The same values as floats, if they are usable."""
         rate = self.outlier_rate
         if not isinstance(rate, Real) or not 0 <= float(rate) < 0.5:

@@ -137,7 +137,7 @@ def test_recovers_three_mechanisms(split):
     truth = jm.fuzzy.protrusion_rules().coefficients
     np.testing.assert_allclose(model.rules_.coefficients[order, :3], truth[:, :3], atol=0.1)
     phrases = ["mdia1 high and actin low", "mdia1 low and actin high", "mdia1 low and actin low"]
-    assert all(map(str.endswith, model.describe().when[order], phrases))
+    assert all(map(str.endswith, model.describe().when[order], phrases, strict=True))
     assert model.rule_table().coefficient.tolist() == model.rules_.coefficients.ravel().tolist()
 
 

@@ -26,7 +26,7 @@ class Clusters(NamedTuple):
     steps: np.ndarray  # (cluster,), none of them 0
 
     @classmethod
-    def of(cls, unit: str, labels: np.ndarray) -> "Clusters":
+    def of(cls, unit: str, labels: np.ndarray) -> Clusters:
         return cls(unit, *np.unique(labels, return_inverse=True, return_counts=True)[1:])
 
     @property

@@ -217,7 +217,7 @@ class Tracer:
             # The gap in which the interval ends gets twice the share.
             shares = np.cumsum([0] + [1 + (a.rise <= r.threshold < b.rise) for r, a, b in gaps])
             spare = max(0, n_points - len(gaps) - 1)
-            counts = np.diff(np.rint(shares * spare / max(shares[-1], 1))).astype(int)
+            counts = np.diff(np.rint(shares * spare / max(int(shares[-1]), 1))).astype(int)
             for (ray, inner, outer), count in zip(gaps, counts, strict=True):
                 for part in np.arange(1, count + 1) / (count + 1):
                     target = inner.target + part * (outer.target - inner.target)

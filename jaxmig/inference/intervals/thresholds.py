@@ -43,7 +43,7 @@ class ResampledError(NamedTuple):
     @classmethod
     def of(
         cls, fit: HistogramFit, clusters: Clusters, resamples: int, rng: np.random.Generator
-    ) -> "ResampledError":
+    ) -> ResampledError:
         densities = resampled_densities(fit, clusters, clusters.resampled(resamples, rng))
         pairs = zip(fit.problem.data, densities, strict=True)
         errors = np.hstack([resampled - h.density for h, resampled in pairs])

@@ -39,7 +39,7 @@ class TrackData:
     space: Space = field(metadata={"static": True})
 
     @classmethod
-    def of(cls, fit: Fit) -> "TrackData":
+    def of(cls, fit: Fit) -> TrackData:
         """The data, step law, heading and switching rule of `fit`."""
         lanes, n = check_fit(fit).problem.data, track_slots(fit.tracks.n_tracks)
         counts = (

@@ -33,7 +33,7 @@ class Metric(NamedTuple):
     own: Any  # (size,), zero in the dense coordinates
 
     @classmethod
-    def of(cls, cross: np.ndarray, variance: np.ndarray) -> "Metric":
+    def of(cls, cross: np.ndarray, variance: np.ndarray) -> Metric:
         """From the covariance (dense, size) of the dense coordinates with all, and variances."""
         dense = len(cross)
         shared = np.linalg.solve(np.linalg.cholesky(cross[:, :dense]), cross)
@@ -43,7 +43,7 @@ class Metric(NamedTuple):
     def move(self, u: Any) -> Any:
         return (u[: len(self.shared), None] * self.shared).sum(0) + self.own * u
 
-    def updated(self, draws: np.ndarray) -> "Metric":
+    def updated(self, draws: np.ndarray) -> Metric:
         """Blend in the covariance within chains of `draws` (chain, draw, size)."""
         centred = (draws - draws.mean(1, keepdims=True)).reshape(-1, draws.shape[-1])
         dense, n = len(self.shared), len(centred) + _TRUST

@@ -1,6 +1,5 @@
 """Draws as ArviZ data, and what their diagnostics say."""
 
-import warnings
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -20,34 +19,22 @@ _MOST_R_HAT = 1.01
 _LEAST_ESS = 100  # for each chain
 
 
-def _arviz() -> Any:
-    with warnings.catch_warnings():
-        # ArviZ 0.23 announces its next generation on import. Both work here.
-        warnings.filterwarnings("ignore", r"\s*ArviZ is undergoing", FutureWarning)
-        import arviz
-    return arviz
-
-
-def to_arviz(groups: dict[str, xr.Dataset]) -> Any:
-    """An `InferenceData` under ArviZ 0.23, and a `DataTree` under its successors."""
-    arviz = _arviz()
+def to_tree(groups: dict[str, xr.Dataset]) -> xr.DataTree:
+    """ArviZ's container of the `groups`, marked with the format that it is stored in."""
     groups["posterior"].attrs |= {
         "format": FORMAT,
         "version": FORMAT_VERSION,
         "jaxmig": version("jaxmig"),
     }
-    if arviz.__version__.startswith("0."):
-        return arviz.InferenceData(**groups)
     return xr.DataTree.from_dict(groups)
 
 
-def read_posterior(path: StrPath) -> Any:
+def read_posterior(path: StrPath) -> xr.DataTree:
     """Read a netCDF file of draws into memory."""
     try:
         check_heaps(Path(path).expanduser())
         tree = xr.load_datatree(path, engine="h5netcdf", decode_timedelta=False)
-        groups = {str(name): group.to_dataset() for name, group in tree.children.items()}
-        attrs = dict(groups["posterior"].attrs)
+        attrs = tree["posterior"].attrs
         newer = attrs["format"] != FORMAT or attrs["version"] > FORMAT_VERSION
     except (OSError, LookupError, ValueError, TypeError, RuntimeError) as error:
         raise InputError(
@@ -56,9 +43,7 @@ def read_posterior(path: StrPath) -> Any:
         ) from None
     if newer:
         raise InputError(f"{path} was saved by a newer jaxmig; upgrade jaxmig")
-    found = to_arviz(groups)
-    found.posterior.attrs.update(attrs)
-    return found
+    return tree
 
 
 def _worst(scores: xr.Dataset, sign: int) -> tuple[float, str]:
@@ -76,7 +61,9 @@ def diagnose(
     `modes` holds the log-likelihood of each optimum with posterior mass, less the best.
     `too_narrow` says that the cells differ and were not pooled.
     """
-    arviz, n_chains = _arviz(), posterior.sizes["chain"]
+    import arviz  # only here, since opening a stored posterior does not need it
+
+    n_chains = posterior.sizes["chain"]
     varying = posterior[[name for name, v in posterior.items() if v.min() < v.max() < np.inf]]
     compared, half = varying, posterior.sizes["draw"] // 2
     if n_chains == 1:  # its halves stand in for two chains
@@ -125,7 +112,7 @@ def diagnose(
     return {"r_hat": r_hat, "ess": ess, "divergences": divergences, "warnings": "\n".join(advice)}
 
 
-def posterior_intervals(draws: Any, level: float = 0.95) -> pd.DataFrame:
+def posterior_intervals(draws: xr.DataTree, level: float = 0.95) -> pd.DataFrame:
     """Medians and equal-tailed intervals of the result of `sample`.
 
     Returns

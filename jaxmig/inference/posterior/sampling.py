@@ -6,6 +6,7 @@ from typing import Any
 
 import jax
 import numpy as np
+import xarray as xr
 
 from jaxmig.errors import InputError, check_count, check_positive, check_seed
 from jaxmig.inference.intervals.clusters import find_clusters
@@ -16,7 +17,7 @@ from jaxmig.inference.posterior.draws import dataset, posterior_groups
 from jaxmig.inference.posterior.model import TrackData
 from jaxmig.inference.posterior.modes import find_modes
 from jaxmig.inference.posterior.nuts import run_chains
-from jaxmig.inference.posterior.output import diagnose, to_arviz
+from jaxmig.inference.posterior.output import diagnose, to_tree
 from jaxmig.inference.posterior.predictive import predictive_groups
 from jaxmig.inference.posterior.priors import make_priors, tells_states_apart
 from jaxmig.inference.posterior.target import log_density, prepare
@@ -50,7 +51,7 @@ def sample(
     predictive: int = 0,
     target_accept: float = 0.85,
     progress: bool = True,
-) -> Any:
+) -> xr.DataTree:
     """Draw from the posterior of the model of `fit`, with the states summed out.
 
     Chains start around the fit, and around any other optimum that is nearly as good. In every
@@ -79,7 +80,7 @@ def sample(
 
     Returns
     -------
-    InferenceData or DataTree
+    xarray.DataTree
         ArviZ's own container. `posterior` has the columns of ``fit.summary()`` over the dimension
         `state`, and `transition`; its `attrs` have the worst `r_hat` and `ess`, `divergences` and
         `warnings`. `log_likelihood` has each track's, up to 10⁸ values.
@@ -137,4 +138,4 @@ def sample(
     posterior.attrs |= diagnose(posterior, groups["sample_stats"], modes, too_narrow)
     if posterior.attrs["warnings"]:
         warnings.warn(posterior.attrs["warnings"], SamplingWarning, stacklevel=2)
-    return to_arviz(groups)
+    return to_tree(groups)

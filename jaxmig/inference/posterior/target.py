@@ -55,7 +55,7 @@ def locate(position: Array, target: Target) -> Location:
 
     walk = space.walk(z[: space.size])
     by_parameter = z[: space.n_law].reshape(-1, space.n_states)
-    volume += sum(map(_log_slope, space.law.parameters, by_parameter))
+    volume += sum(map(_log_slope, space.law.parameters, by_parameter, strict=True))
     volume += jnp.log(walk.transition if space.switching == "markov" else walk.weight).sum()
     cells = {}
     if target.pooled:
@@ -88,7 +88,7 @@ def _box(data: TrackData, priors: Priors, box: Box) -> Box:
             parts.append(CELL_SD.to_coordinate(np.array(getattr(priors["cell_sd"], name))))
         return np.hstack(parts)
 
-    return Box(*map(side, box._fields, box))
+    return Box(*map(side, box._fields, box, strict=True))
 
 
 def prepare(

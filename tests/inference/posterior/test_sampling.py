@@ -1,3 +1,4 @@
+import arviz
 import jax
 import numpy as np
 import pandas as pd
@@ -10,8 +11,6 @@ import jaxmig as jm
 from jaxmig.inference.posterior.modes import find_modes
 from jaxmig.inference.posterior.nuts import Metric, run_chains
 from jaxmig.inference.posterior.target import locate, prepare
-
-arviz = pytest.importorskip("arviz")
 
 TRUTH = jm.Walk(
     mu_r=[1, 5], sigma_r=[0.5, 1.5], sigma_theta=[1.5, 0.5], transition=[[0.9, 0.1], [0.1, 0.9]]
