@@ -61,7 +61,7 @@ def _is_path(source: Any) -> bool:
 
 def windows_table(arrays: dict[str, np.ndarray]) -> pd.DataFrame:
     """Stack arrays (windows, frames) as columns, with windows and frames numbered from 1."""
-    sizes = np.array([array.shape for array in arrays.values()])
+    sizes: np.ndarray = np.array([array.shape for array in arrays.values()])
     if (np.ptp(sizes, axis=0) > [0, 1]).any():
         shapes = ", ".join(f"{name} {a.shape[0]} × {a.shape[1]}" for name, a in arrays.items())
         raise InputError(f"the signals must cover the same windows × frames, not {shapes}")
