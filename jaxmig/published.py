@@ -1,6 +1,7 @@
 """The analysis of Allen et al. (2020), from their public tracks."""
 
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -10,7 +11,7 @@ import pandas as pd
 from jaxmig import plot
 from jaxmig.errors import InputError
 from jaxmig.files.saved import StrPath
-from jaxmig.files.spreadsheet import write_csv
+from jaxmig.files.together import Content, write_together
 from jaxmig.inference.histogram import HistogramFit, fit_histogram
 from jaxmig.inference.intervals.profile import Profile, profile
 from jaxmig.inference.prediction import WINDOWS
@@ -135,17 +136,34 @@ class PublishedAnalysis(Shown):
         doubts = fit.warnings + found.warnings
         return Section(name, fit.header.splitlines(), doubts, [self._beside(name)], pictures)
 
+    def _write_report(self, path: Path) -> None:
+        seed = next(iter(self.profiles.values())).fit.seed
+        sections = [*map(self._section, self.profiles), provenance(SETTINGS | {"seed": seed})]
+        write_page(path, "The analysis of Allen et al. (2020)", sections)
+
+    def files(self) -> dict[str, Content]:
+        """What `save` writes, by name."""
+        files: dict[str, Content] = {
+            "comparison.csv": self.table,
+            "report.html": self._write_report,
+        }
+        for name, found in self.profiles.items():
+            contents = found.fit.save, found.curves, self.states[name]
+            files |= zip(_files_of(name), contents, strict=True)
+        return files
+
     def save(self, folder: StrPath) -> None:
         """Write comparison.csv and report.html, and for each set its fit, profiles and states."""
-        folder = Path(folder)
-        write_csv(self.table, folder / "comparison.csv")
-        for name, found in self.profiles.items():
-            found.fit.save(folder / name / "fit.json")
-            write_csv(found.curves, folder / name / "profiles.csv")
-            write_csv(self.states[name], folder / name / "states.csv")
-        how = provenance(SETTINGS | {"seed": found.fit.seed})
-        sections = [*map(self._section, self.profiles), how]
-        write_page(folder / "report.html", "The analysis of Allen et al. (2020)", sections)
+        write_together(folder, self.files())
+
+
+def _files_of(data_set: str) -> list[str]:
+    return [f"{data_set}/{name}" for name in ("fit.json", "profiles.csv", "states.csv")]
+
+
+def file_names() -> list[str]:
+    """The files that `PublishedAnalysis.save` writes."""
+    return ["comparison.csv", "report.html", *chain.from_iterable(map(_files_of, DATA_SETS))]
 
 
 def published_analysis(folder: StrPath, seed: int = 0) -> PublishedAnalysis:

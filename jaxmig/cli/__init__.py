@@ -10,6 +10,7 @@ import sys
 from collections.abc import Sequence
 from importlib import import_module
 
+from jaxmig.cli.console import safe_printing
 from jaxmig.errors import InputError
 
 COMMANDS = [
@@ -46,14 +47,17 @@ def _parser() -> argparse.ArgumentParser:
 def main(argv: Sequence[str] | None = None) -> int:
     """Run one subcommand and return the exit status."""
     words = list(sys.argv[1:] if argv is None else argv)
-    args = _parser().parse_args(words, argparse.Namespace(words=words))
-    try:
-        args.run(args)
-    except (InputError, OSError) as error:
-        print(f"jaxmig: error: {error}", file=sys.stderr)
-        return 2
-    except KeyboardInterrupt:
-        return 130
+    with safe_printing() as console:
+        args = _parser().parse_args(words, argparse.Namespace(words=words))
+        try:
+            args.run(args)
+            console.check()
+        except (InputError, OSError) as error:
+            console.flush()  # in a log of both streams, the error comes last
+            print(f"jaxmig: error: {error}", file=sys.stderr)
+            return 2
+        except KeyboardInterrupt:
+            return 130
     return 0
 
 

@@ -8,7 +8,7 @@ import argparse
 
 import jaxmig as jm
 from jaxmig.cli.model import given
-from jaxmig.cli.output import add_output_arguments, result_folder
+from jaxmig.cli.output import Output, add_output_arguments
 
 _TABLES = {"means.csv": "table", "effects.csv": "effects", "cell_means.csv": "cells"}
 _SUMMARY = "association.txt"
@@ -33,16 +33,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from jaxmig.files.saved import atomic_path
-    from jaxmig.files.spreadsheet import write_csv
-
-    folder = result_folder(args, *_TABLES, _SUMMARY)
-    options = given(args, *_OPTIONS)
-    result = jm.state_association(args.states, **options)
-    print(result)
-    if folder is not None:
-        for name, attribute in _TABLES.items():
-            write_csv(getattr(result, attribute), folder / name)
-        with atomic_path(folder / _SUMMARY) as scratch:
-            scratch.write_text(f"{result}\n", encoding="utf-8")
-        print(f"Wrote {', '.join(_TABLES)} and {_SUMMARY} to {folder}")
+    output = Output.of(args, *_TABLES, _SUMMARY)
+    result = jm.state_association(args.states, **given(args, *_OPTIONS))
+    tables = {name: getattr(result, attribute) for name, attribute in _TABLES.items()}
+    with output.saved(lambda: tables | {_SUMMARY: f"{result}\n"}):
+        print(result)

@@ -11,13 +11,14 @@ from typing import Any
 import jaxmig as jm
 from jaxmig.cli.cache import enable_compilation_cache
 from jaxmig.cli.model import add_model_arguments, given, model_options
-from jaxmig.cli.output import add_output_arguments, result_folder
+from jaxmig.cli.output import Files, Output, add_output_arguments, with_unit_columns
 from jaxmig.cli.reading import add_reading_arguments, tracks_from
-from jaxmig.cli.report import REPORT, add_report_argument, write_report
+from jaxmig.cli.report import add_report_argument, known_report, report_file, report_name
 from jaxmig.errors import InputError
 
 _TABLES = {"differences.csv": "table", "conditions.csv": "estimates", "cells.csv": "cells"}
 _SUMMARY = "comparison.txt"
+_REPORT = known_report("Migration states by condition")
 _OPTIONS = "by", "reference", "all_pairs", "unit", "level", "resamples"
 
 
@@ -62,25 +63,24 @@ def _conditions(args: argparse.Namespace) -> Any:
     return found
 
 
-def run(args: argparse.Namespace) -> None:
-    from jaxmig.files.saved import atomic_path
-    from jaxmig.files.spreadsheet import write_csv
+def _files(args: argparse.Namespace, result: jm.Comparison) -> Files:
+    tracks = result.pooled.tracks
+    return {
+        **{
+            name: with_unit_columns(getattr(result, part), tracks) for name, part in _TABLES.items()
+        },
+        _SUMMARY: f"{result}\n",
+        **report_file(args, result),
+    }
 
+
+def run(args: argparse.Namespace) -> None:
     options = model_options(args) | given(args, *_OPTIONS)
     if args.parameters is not None:
         options["parameters"] = [name.strip() for name in args.parameters.split(",")]
-    folder = result_folder(args, *_TABLES, _SUMMARY, REPORT)
+    output = Output.of(args, *_TABLES, _SUMMARY, *report_name(args), sometimes=[_REPORT])
     conditions = _conditions(args)
     enable_compilation_cache()
     result = jm.compare(conditions, **options)
-    print(result)
-    if folder is None:
-        return
-    tracks = result.pooled.tracks
-    units = {"length_unit": tracks.length_unit, "time_unit": tracks.time_unit}
-    for name, attribute in _TABLES.items():
-        write_csv(getattr(result, attribute).assign(**units), folder / name)
-    with atomic_path(folder / _SUMMARY) as scratch:
-        scratch.write_text(f"{result}\n", encoding="utf-8")
-    print(f"\nWrote {', '.join(_TABLES)} and {_SUMMARY} to {folder}")
-    write_report(args, folder, result)
+    with output.saved(lambda: _files(args, result)):
+        print(result)

@@ -4,14 +4,13 @@ It writes what `jaxmig fit` writes, and the simulated tracks.csv.
 """
 
 import argparse
-from itertools import chain, count
 from pathlib import Path
 
 import jaxmig as jm
 from jaxmig.cli.cache import enable_compilation_cache
-from jaxmig.cli.fit import FILES, show_and_write
-from jaxmig.cli.output import add_output_arguments, result_folder
-from jaxmig.cli.report import REPORT, add_report_argument, write_report
+from jaxmig.cli.fit import FILES, SOMETIMES, fit_files, show_fit
+from jaxmig.cli.output import Output, add_output_arguments, unused_name
+from jaxmig.cli.report import add_report_argument, report_name
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -21,11 +20,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from jaxmig.files.spreadsheet import write_csv
-
-    unused = (Path(f"jaxmig-demo{n}") for n in chain([""], count(-2, -1)))
-    folder = result_folder(args, *FILES, REPORT, "tracks.csv")
-    folder = folder or next(path for path in unused if not path.exists())
+    args.out = args.out or Path(unused_name(Path(), "jaxmig-demo"))
+    output = Output.of(args, *FILES, *report_name(args), "tracks.csv", sometimes=SOMETIMES)
     enable_compilation_cache()
     truth = jm.Walk(
         mu_r=[1, 5], sigma_r=[0.5, 1.5], sigma_theta=[1.5, 0.5], transition=[[0.9, 0.1], [0.1, 0.9]]
@@ -33,19 +29,16 @@ def run(args: argparse.Namespace) -> None:
     tracks = jm.simulate(
         truth, seed=args.seed, length_unit="µm", time_unit="min", frame_interval=10
     )
-    print("The simulated truth:")
-    print(
-        truth.summary(tracks.frame_interval)
-        .reset_index()
-        .to_string(index=False, float_format="{:.4g}".format)
-    )
-    print()
     fit = jm.fit(tracks, n_states=2)
     intervals, table = fit.intervals(), tracks.to_frame()
     both = fit.predict().merge(table, on=["track", "frame"])
     names = {"x": "x (µm)", "y": "y (µm)", "state": "true_state"}
     table.insert(2, "time (min)", table["frame"] * tracks.frame_interval)
-    write_csv(table.rename(columns=names), folder / "tracks.csv")
-    show_and_write(fit, intervals, folder)
-    print(f"{(both['state_x'] == both['state_y']).mean():.1%} of the steps got their true state.")
-    write_report(args, folder, fit, intervals=intervals)
+    simulated = {"tracks.csv": table.rename(columns=names)}
+    with output.saved(lambda: {**fit_files(args, fit, intervals), **simulated}):
+        summary = truth.summary(tracks.frame_interval).reset_index()
+        print("The simulated truth:")
+        print(summary.to_string(index=False, float_format="{:.4g}".format), end="\n\n")
+        show_fit(fit, intervals)
+        right = (both["state_x"] == both["state_y"]).mean()
+        print(f"\n{right:.1%} of the steps got their true state.")

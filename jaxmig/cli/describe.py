@@ -4,10 +4,14 @@ With --out, also write motility.csv, track_statistics.csv, msd.csv and autocorre
 """
 
 import argparse
+from typing import TYPE_CHECKING
 
 import jaxmig as jm
-from jaxmig.cli.output import add_output_arguments, result_folder
+from jaxmig.cli.output import Files, Output, add_output_arguments, with_unit_columns
 from jaxmig.cli.reading import add_reading_arguments, tracks_from
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 _FILES = ("motility.csv", "track_statistics.csv", "msd.csv", "autocorrelation.csv")
 _PRINTED_LAGS = [1, 2, 5, 10, 20, 50, 100]
@@ -22,35 +26,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_output_arguments(parser)
 
 
-def run(args: argparse.Namespace) -> None:
-    import pandas as pd
-
-    from jaxmig.files.spreadsheet import write_csv
-    from jaxmig.tracks.statistics import split_tracks
-
-    folder = result_folder(args, *_FILES)
-    tracks = tracks_from(args)
-    summary = jm.motility(tracks, args.by, args.max_lag)
-    groups, label = split_tracks(tracks, args.by), summary.index.name
-    msd, autocorrelation = (
-        pd.concat(
-            {name: curve(group, args.max_lag) for name, group in groups.items()}, names=[label]
-        ).reset_index(label)
-        for curve in (jm.msd, jm.direction_autocorrelation)
-    )
-    length, time = tracks.length_unit, tracks.time_unit
-    if folder:
-        each = jm.track_statistics(tracks, args.max_lag)
-        if args.by:
-            each.insert(0, label, tracks.per_track(args.by))
-        tables = summary.reset_index(), each.reset_index(), msd, autocorrelation
-        for name, table in zip(_FILES, tables, strict=True):
-            write_csv(table.assign(length_unit=length, time_unit=time), folder / name)
-
+def _show(tracks: jm.Tracks, summary: "pd.DataFrame", curves: "pd.DataFrame") -> None:
     print(tracks)
     if not tracks.n_steps:
         print("No two points are in consecutive frames. If frames count in Ns, use --subsample N.")
         return
+    length, time = tracks.length_unit, tracks.time_unit
     units = {
         "speed": f"{length}/{time}",
         "diffusion": f"{length}²/{time}",
@@ -62,7 +43,6 @@ def run(args: argparse.Namespace) -> None:
     titles = {name: f"{name} ({unit})" for name, unit in units.items()}
     cells = summary.map(lambda value: f"{value:,}" if isinstance(value, int) else f"{value:.4g}")
     print("", cells.rename(columns=titles).T.to_string(), sep="\n")
-    curves = msd.merge(autocorrelation[[label, "lag", "autocorrelation"]], how="left")
     shown = curves[curves["lag"].isin(_PRINTED_LAGS)].drop(columns="pairs").rename(columns=titles)
     print("", shown.to_string(index=False, float_format="{:.4g}".format), sep="\n")
     if (summary["rayleigh_p"] < 0.01 / len(summary)).any():
@@ -70,5 +50,34 @@ def run(args: argparse.Namespace) -> None:
             "\nThe cells prefer a direction, which the walk model assumes they do not. "
             "If the stage drifted, add --remove-drift."
         )
-    if folder:
-        print(f"\nWrote {', '.join(_FILES)} to {folder}")
+
+
+def run(args: argparse.Namespace) -> None:
+    import pandas as pd
+
+    from jaxmig.tracks.statistics import split_tracks
+
+    output = Output.of(args, *_FILES)
+    tracks = tracks_from(args)
+    summary = jm.motility(tracks, args.by, args.max_lag)
+    groups, label = split_tracks(tracks, args.by), summary.index.name
+    msd, autocorrelation = (
+        pd.concat(
+            {name: curve(group, args.max_lag) for name, group in groups.items()}, names=[label]
+        ).reset_index(label)
+        for curve in (jm.msd, jm.direction_autocorrelation)
+    )
+
+    def files() -> Files:
+        each = jm.track_statistics(tracks, args.max_lag)
+        if args.by:
+            each.insert(0, label, tracks.per_track(args.by))
+        tables = summary.reset_index(), each.reset_index(), msd, autocorrelation
+        return {
+            name: with_unit_columns(table, tracks)
+            for name, table in zip(_FILES, tables, strict=True)
+        }
+
+    with output.saved(files):
+        curves = msd.merge(autocorrelation[[label, "lag", "autocorrelation"]], how="left")
+        _show(tracks, summary, curves)

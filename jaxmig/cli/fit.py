@@ -6,15 +6,15 @@ group and writes parameters.csv (a row per group and state) and groups.csv (how 
 """
 
 import argparse
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import jaxmig as jm
 from jaxmig.cli.cache import enable_compilation_cache
+from jaxmig.cli.earlier import SAVED_MARK, Known, note_other_fit
 from jaxmig.cli.model import add_model_arguments, fit_from, given, likelihood_options, model_options
-from jaxmig.cli.output import add_output_arguments, note_other_fit, remove_earlier, result_folder
+from jaxmig.cli.output import Files, Output, add_output_arguments, with_unit_columns
 from jaxmig.cli.reading import add_reading_arguments, tracks_from
-from jaxmig.cli.report import REPORT, add_report_argument, write_report
+from jaxmig.cli.report import add_report_argument, known_report, report_file, report_name
 from jaxmig.errors import InputError, check_level
 
 if TYPE_CHECKING:
@@ -23,6 +23,12 @@ if TYPE_CHECKING:
 type Estimate = jm.Fit | jm.HistogramFit
 
 FILES = "parameters.csv", "states.csv", "fit.json"
+SOMETIMES = (
+    Known("states.csv", "track,frame,state,p_1"),
+    Known("fit.json", SAVED_MARK),
+    Known("groups.csv", "status,n_tracks,n_steps"),
+    known_report("Migration states</title>"),
+)
 _BINNING = "bins", "max_step", "both", "iterations"
 
 
@@ -65,25 +71,26 @@ def _intervals(fit: Estimate, args: argparse.Namespace) -> "pd.DataFrame | None"
     return None if args.intervals == "none" else fit.intervals(unit=args.unit, **level)
 
 
-def show_and_write(
-    fit: Estimate, intervals: "pd.DataFrame | None", folder: Path | None, **prediction: Any
-) -> None:
-    """Print a fit with its `intervals` and, given a folder, write its files."""
-    from jaxmig.files.spreadsheet import write_csv
-    from jaxmig.inference.intervals.table import by_state, fit_text
+def fit_files(
+    args: argparse.Namespace, fit: Estimate, intervals: "pd.DataFrame | None", **prediction: Any
+) -> Files:
+    """`FILES` and the report, for a fit with its `intervals`."""
+    from jaxmig.inference.intervals.table import by_state
+
+    table = fit.summary() if intervals is None else fit.summary().join(by_state(intervals))
+    return {
+        "parameters.csv": with_unit_columns(table, fit.tracks).reset_index(),
+        "states.csv": fit.predict(**prediction),
+        "fit.json": fit.save,
+        **report_file(args, fit, intervals=intervals is not None and intervals),
+    }
+
+
+def show_fit(fit: Estimate, intervals: "pd.DataFrame | None") -> None:
+    """Print a fit with its `intervals`."""
+    from jaxmig.inference.intervals.table import fit_text
 
     print(fit if intervals is None else fit_text(fit, intervals))
-    if folder is None:
-        return
-    states, table = fit.predict(**prediction), fit.summary()
-    fit.save(folder / "fit.json")
-    units = {"length_unit": fit.tracks.length_unit, "time_unit": fit.tracks.time_unit}
-    if intervals is not None:
-        table = table.join(by_state(intervals))
-    write_csv(table.assign(**units).reset_index(), folder / "parameters.csv")
-    write_csv(states, folder / "states.csv")
-    note_other_fit(folder)
-    print(f"\nWrote {', '.join(FILES)} to {folder}")
 
 
 def _check_options(args: argparse.Namespace) -> None:
@@ -102,23 +109,21 @@ def _check_options(args: argparse.Namespace) -> None:
 
 
 def _run_by_group(args: argparse.Namespace) -> None:
-    from jaxmig.files.spreadsheet import write_csv
-
     others = given(args, "level", "unit", "method", "window")
     _refuse(others | ({"histogram": True} if args.histogram else {}), "does not go with --by")
     if args.intervals in ("profile", "bootstrap"):
         raise InputError("--by takes --intervals sandwich or none")
-    folder, options = result_folder(args, *FILES, REPORT, "groups.csv"), model_options(args)
+    output = Output.of(args, "parameters.csv", "groups.csv", sometimes=SOMETIMES)
+    options = model_options(args)
     tracks = tracks_from(args)
     enable_compilation_cache()
     fits = jm.fit_groups(tracks, args.by.split(","), **options, intervals=args.intervals != "none")
-    print(fits)
-    if folder is not None:
-        units = {"length_unit": tracks.length_unit, "time_unit": tracks.time_unit}
-        write_csv(fits.summary().assign(**units), folder / "parameters.csv")
-        write_csv(fits.groups, folder / "groups.csv")
-        remove_earlier(folder, *FILES[1:], REPORT)
-        print(f"\nWrote parameters.csv, groups.csv to {folder}")
+    tables = {
+        "parameters.csv": with_unit_columns(fits.summary(), tracks),
+        "groups.csv": fits.groups,
+    }
+    with output.saved(lambda: tables):
+        print(fits)
 
 
 def run(args: argparse.Namespace) -> None:
@@ -126,7 +131,7 @@ def run(args: argparse.Namespace) -> None:
     if args.by is not None:
         _run_by_group(args)
         return
-    folder = result_folder(args, *FILES, REPORT, "groups.csv")
+    output = Output.of(args, *FILES, *report_name(args), sometimes=SOMETIMES)
     tracks = tracks_from(args)
     enable_compilation_cache()
     if args.unit not in (None, "step"):  # refused before the fit, not after it
@@ -139,7 +144,6 @@ def run(args: argparse.Namespace) -> None:
     else:
         fit = fit_from(args, tracks)
     intervals = _intervals(fit, args)
-    show_and_write(fit, intervals, folder, **given(args, "method", "window"))
-    if folder is not None:
-        remove_earlier(folder, "groups.csv")
-        write_report(args, folder, fit, intervals=intervals is not None and intervals)
+    with output.saved(lambda: fit_files(args, fit, intervals, **given(args, "method", "window"))):
+        show_fit(fit, intervals)
+    note_other_fit(output.folder)

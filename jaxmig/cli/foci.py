@@ -9,7 +9,7 @@ from pathlib import Path
 
 import jaxmig as jm
 from jaxmig.cli.model import given
-from jaxmig.cli.output import add_output_arguments, result_folder
+from jaxmig.cli.output import Output, add_output_arguments
 from jaxmig.errors import InputError
 
 _FILES = {"counts.csv": "counts", "foci.csv": "table"}
@@ -36,9 +36,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     import pandas as pd
 
-    from jaxmig.files.spreadsheet import write_csv
-
-    folder = result_folder(args, *_FILES)
+    output = Output.of(args, *_FILES)
     tracks = args.track or [stack.stem for stack in args.stacks]
     masks = args.mask or [None] * len(args.stacks)
     for flag, listed in (("--track", tracks), ("--mask", masks)):
@@ -53,11 +51,14 @@ def run(args: argparse.Namespace) -> None:
             raise InputError(f"{path} is not a file")
 
     options = given(args, *_OPTIONS)
-    results = []
-    for stack, track, mask in zip(args.stacks, tracks, masks, strict=True):
-        results.append(jm.find_foci(stack, track=track, mask=mask, **options))
-        print(f"{stack}: {results[-1]}")
-    if folder is not None:
-        for name, attribute in _FILES.items():
-            write_csv(pd.concat([getattr(found, attribute) for found in results]), folder / name)
-        print(f"Wrote {' and '.join(_FILES)} to {folder}")
+    results = [
+        jm.find_foci(stack, track=track, mask=mask, **options)
+        for stack, track, mask in zip(args.stacks, tracks, masks, strict=True)
+    ]
+    tables = {
+        name: pd.concat([getattr(found, attribute) for found in results])
+        for name, attribute in _FILES.items()
+    }
+    with output.saved(lambda: tables):
+        for stack, found in zip(args.stacks, results, strict=True):
+            print(f"{stack}: {found}")

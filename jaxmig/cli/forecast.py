@@ -10,9 +10,10 @@ from typing import TYPE_CHECKING, Any
 
 import jaxmig as jm
 from jaxmig.cli.cache import enable_compilation_cache
+from jaxmig.cli.earlier import Known
 from jaxmig.cli.model import given
-from jaxmig.cli.output import add_output_arguments, remove_earlier, result_folder
-from jaxmig.cli.report import REPORT, add_report_argument, write_report
+from jaxmig.cli.output import Files, Output, add_output_arguments
+from jaxmig.cli.report import add_report_argument, known_report, report_file, report_name
 from jaxmig.errors import InputError
 
 if TYPE_CHECKING:
@@ -22,6 +23,11 @@ _MODEL_OPTIONS = (
     "lags", "input_lags", "horizon",
     "radius", "membership", "solver", "shrinkage", "scaling", "max_rules"
 )  # fmt: skip
+_FILES = (
+    "model.json", "rules.csv", "coefficients.csv",
+    "activations.csv", "evaluation.csv", "screening.csv",
+)  # fmt: skip
+_SOMETIMES = Known("search.csv", "rmse,chosen"), known_report("Forecasts of ")
 
 
 def steps(text: str) -> int | str:
@@ -130,22 +136,13 @@ def _load(path: str) -> "jm.FuzzyARX":
 
 def _show(title: str, table: "pd.DataFrame", max_rows: int | None = None) -> None:
     text = table.to_string(index=False, max_rows=max_rows, float_format="{:.4g}".format)
-    print(f"{title}\n{text}\n")
-
-
-def _write(folder: Path | None, tables: dict[str, "pd.DataFrame"]) -> None:
-    from jaxmig.files.spreadsheet import write_csv
-
-    if folder:
-        for name, table in tables.items():
-            write_csv(table, folder / name)
-        print(f"Results are in {folder}")
+    print(f"{title}\n{text}")
 
 
 def _fit(args: argparse.Namespace) -> None:
     """Learn rules, and validate them on held-out windows."""
-    names = ["rules.csv", "coefficients.csv", "activations.csv", "evaluation.csv", "screening.csv"]
-    folder = result_folder(args, "model.json", REPORT, *names, "search.csv")
+    names = [*_FILES, *["search.csv"] * args.search, *report_name(args)]
+    output = Output.of(args, *names, sometimes=_SOMETIMES)
     table = _read(args)
     keys = {"series": args.series, "time": None if args.time == "none" else args.time}
     train, test = (
@@ -169,40 +166,42 @@ def _fit(args: argparse.Namespace) -> None:
         train, args.output, args.inputs, lags, horizon=model.horizon, **keys
     )
     rules, scores = model.describe(), model.evaluate(test)
-    if args.inputs:
-        _show("Inputs", screening)
-    _show(
-        f"Rules (lags {model.lags}, radius {model.radius:g}, shrinkage {model.shrinkage_:.2g})",
-        rules[["rule", "when"]],
-    )
-    if model.n_spikes_:
-        print(f"{model.n_spikes_} training rows hold a spike and were set aside.\n")
-    _show(
-        f"Errors on the {'held-out' if args.hold_out else 'training'} data (J4: RMSE, J5: R²)",
-        scores,
-    )
-    if folder:
-        results = [rules, model.rule_table(), model.activations(table), scores, screening]
-        searched = {"search.csv": model.search_} if args.search else {}
-        model.save(folder / "model.json")
-        remove_earlier(folder, "search.csv")
-        _write(folder, dict(zip(names, results, strict=True)) | searched)
-        write_report(args, folder, model, table=test)
+
+    def files() -> Files:
+        tables = rules, model.rule_table(), model.activations(table), scores, screening
+        return {
+            **dict(zip(_FILES, (model.save, *tables), strict=True)),
+            **({"search.csv": model.search_} if args.search else {}),
+            **report_file(args, model, table=test),
+        }
+
+    with output.saved(files):
+        if args.inputs:
+            _show("Inputs", screening)
+            print()
+        _show(
+            f"Rules (lags {model.lags}, radius {model.radius:g}, shrinkage {model.shrinkage_:.2g})",
+            rules[["rule", "when"]],
+        )
+        if model.n_spikes_:
+            print(f"\n{model.n_spikes_} training rows hold a spike and were set aside.")
+        scored = "held-out" if args.hold_out else "training"
+        _show(f"\nErrors on the {scored} data (J4: RMSE, J5: R²)", scores)
 
 
 def _evaluate(args: argparse.Namespace) -> None:
     """Score a model beside persistence, linear ARX and the model without inputs."""
-    folder = result_folder(args, "evaluation.csv")
+    output = Output.of(args, "evaluation.csv")
     scores = _load(args.model).evaluate(_read(args), args.steps, args.per_series)
-    _show("Errors (J4: RMSE, J5: R²)", scores)
-    _write(folder, {"evaluation.csv": scores})
+    with output.saved(lambda: {"evaluation.csv": scores}):
+        _show("Errors (J4: RMSE, J5: R²)", scores)
 
 
 def _predict(args: argparse.Namespace) -> None:
     """Forecast with intervals."""
-    folder = result_folder(args, "forecasts.csv")
+    output = Output.of(args, "forecasts.csv")
     model = _load(args.model)
     forecast = model.forecast if args.future else model.predict_interval
     forecasts = forecast(_read(args), args.steps, args.level)
-    _show(f"Forecasts of {model.output}", forecasts, max_rows=20 if folder else None)
-    _write(folder, {"forecasts.csv": forecasts})
+    with output.saved(lambda: {"forecasts.csv": forecasts}):
+        _show(f"Forecasts of {model.output}", forecasts, max_rows=20 if output.folder else None)

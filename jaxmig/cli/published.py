@@ -8,7 +8,7 @@ import argparse
 
 import jaxmig as jm
 from jaxmig.cli.cache import enable_compilation_cache
-from jaxmig.cli.output import add_output_arguments, result_folder
+from jaxmig.cli.output import Output, add_output_arguments
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -20,12 +20,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from jaxmig.published import DATA_SETS
+    from jaxmig.published import file_names
 
-    folder = result_folder(args, "comparison.csv", "report.html", *DATA_SETS)
+    output = Output.of(args, *file_names())
     enable_compilation_cache()
     analysis = jm.published_analysis(args.data, args.seed)
-    print(analysis)
-    if folder is not None:
-        analysis.save(folder)
-        print(f"\nWrote comparison.csv, report.html and a folder for each data set to {folder}")
+    with output.saved(analysis.files):
+        print(analysis)

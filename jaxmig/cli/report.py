@@ -1,21 +1,30 @@
-"""report.html, which a subcommand writes after all its other results."""
+"""report.html as one of a subcommand's files."""
 
 import argparse
 import os
 import shlex
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import jaxmig as jm
-from jaxmig.cli.output import remove_earlier
-from jaxmig.errors import InputError
-
-REPORT = "report.html"
+from jaxmig.cli.earlier import Known
+from jaxmig.cli.output import REPORT, Files
 
 
 def add_report_argument(parser: argparse.ArgumentParser) -> None:
     """Add ``--no-report``."""
     parser.add_argument("--no-report", action="store_true", help=f"do not write {REPORT}")
+
+
+def known_report(title: str) -> Known:
+    """The report with this `title`, as opposed to another subcommand's."""
+    return Known(REPORT, f"<title>{title}")
+
+
+def report_name(args: argparse.Namespace) -> list[str]:
+    """The report's name, unless it was turned off."""
+    return [] if args.no_report else [REPORT]
 
 
 def _without_folders(word: str) -> str:
@@ -27,14 +36,11 @@ def _without_folders(word: str) -> str:
     return key + equals + ("DIR" if os.path.isdir(found) else Path(path).name)
 
 
-def write_report(args: argparse.Namespace, folder: Path, result: Any, **options: Any) -> None:
-    """Write the report, unless it was turned off. One of an earlier result never stays."""
-    remove_earlier(folder, REPORT)
-    if args.no_report:
-        return
-    try:
-        command = shlex.join(["jaxmig", *map(_without_folders, args.words)])
-        jm.write_report(result, folder / REPORT, settings={"command": command}, **options)
-    except Exception as error:
-        raise InputError(f"the results are in {folder}, but the report failed: {error}") from None
-    print(f"Open {folder / REPORT} for the figures and checks")
+def _write(args: argparse.Namespace, result: Any, path: Path, **options: Any) -> None:
+    command = shlex.join(["jaxmig", *map(_without_folders, args.words)])
+    jm.write_report(result, path, settings={"command": command}, **options)
+
+
+def report_file(args: argparse.Namespace, result: Any, **options: Any) -> Files:
+    """The report on `result`, unless it was turned off. `options` go to `write_report`."""
+    return dict.fromkeys(report_name(args), partial(_write, args, result, **options))

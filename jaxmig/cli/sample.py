@@ -8,12 +8,14 @@ posterior_fit.json (the fit that the chains started from).
 
 import argparse
 import warnings
+from functools import partial
 from pathlib import Path
 
 import jaxmig as jm
 from jaxmig.cli.cache import enable_compilation_cache
+from jaxmig.cli.earlier import note_other_fit
 from jaxmig.cli.model import add_model_arguments, fit_from, given
-from jaxmig.cli.output import add_output_arguments, note_other_fit, result_folder
+from jaxmig.cli.output import Output, add_output_arguments
 from jaxmig.cli.reading import add_reading_arguments, tracks_from
 from jaxmig.errors import InputError, check_level
 
@@ -49,10 +51,9 @@ def _saved_fit(args: argparse.Namespace) -> jm.Fit:
 
 
 def run(args: argparse.Namespace) -> None:
-    from jaxmig.files.saved import atomic_path
-    from jaxmig.files.spreadsheet import write_csv
+    from jaxmig.files.saved import write_netcdf
 
-    folder, level = result_folder(args, *FILES), check_level(args.level)
+    output, level = Output.of(args, *FILES), check_level(args.level)
     tracks = None if Path(args.files[0]).suffix.lower() == ".json" else tracks_from(args)
     enable_compilation_cache()
     fit = _saved_fit(args) if tracks is None else fit_from(args, tracks)
@@ -61,16 +62,12 @@ def run(args: argparse.Namespace) -> None:
         warnings.simplefilter("ignore", jm.SamplingWarning)  # printed below
         draws = jm.sample(fit, chains=args.nuts_chains, **options)
     table, found = jm.posterior_intervals(draws, level), draws.posterior.attrs
-    print(f"{fit.header}\n\nPosterior medians and {100 * level:g}% intervals")
-    print(table.to_string(index=False, float_format="{:.4g}".format, na_rep=""))
-    print(
-        f"\nR-hat at most {found['r_hat']:.3f}; bulk ESS at least {found['ess']:.0f}; "
-        f"{found['divergences']} divergences\n{found['warnings']}".rstrip()
-    )
-    if folder is not None:
-        fit.save(folder / "posterior_fit.json")
-        with atomic_path(folder / "posterior.nc") as scratch:
-            draws.to_netcdf(str(scratch), engine="h5netcdf")
-        write_csv(table, folder / "posterior.csv")
-        note_other_fit(folder)
-        print(f"\nWrote {', '.join(FILES)} to {folder}")
+    contents = table, partial(write_netcdf, draws), fit.save
+    with output.saved(lambda: dict(zip(FILES, contents, strict=True))):
+        print(f"{fit.header}\n\nPosterior medians and {100 * level:g}% intervals")
+        print(table.to_string(index=False, float_format="{:.4g}".format, na_rep=""))
+        print(
+            f"\nR-hat at most {found['r_hat']:.3f}; bulk ESS at least {found['ess']:.0f}; "
+            f"{found['divergences']} divergences\n{found['warnings']}".rstrip()
+        )
+    note_other_fit(output.folder)

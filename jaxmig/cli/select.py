@@ -9,11 +9,12 @@ import argparse
 
 import jaxmig as jm
 from jaxmig.cli.cache import enable_compilation_cache
+from jaxmig.cli.earlier import Known
 from jaxmig.cli.model import add_model_arguments, given, model_options, selection_options
-from jaxmig.cli.output import add_output_arguments, remove_earlier, result_folder
+from jaxmig.cli.output import Files, Output, add_output_arguments
 from jaxmig.cli.reading import add_reading_arguments, tracks_from
 
-_FILES = "selection.csv", "models.csv", "checks.csv", "occupancy.csv"
+_SOMETIMES = Known("selection.csv", ",held_out,"), Known("models.csv", ",held_out,")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -28,35 +29,35 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     import pandas as pd
 
-    from jaxmig.files.spreadsheet import write_csv
-
-    options = selection_options(args) if args.states == "auto" else model_options(args)
-    folder, folds = result_folder(args, *_FILES), given(args, "folds")
+    auto, folds = args.states == "auto", given(args, "folds")
+    options = selection_options(args) if auto else model_options(args)
+    names = ["selection.csv"] * auto + ["models.csv"] * (not args.no_models)
+    output = Output.of(args, *names, "checks.csv", "occupancy.csv", sometimes=_SOMETIMES)
     tracks, tables = tracks_from(args), {}
     enable_compilation_cache()
-    if args.states == "auto":
+    shown: list[object] = []
+    if auto:
         selection = jm.select_states(tracks, **options, **folds)
         fit = selection.fit
         tables["selection.csv"] = selection.table.assign(
             chosen=selection.table.index == selection.n_states
         )
-        print(selection, end="\n\n")
+        shown.append(selection)
     else:
         fit = jm.fit(tracks, **options)
-    print(fit, flush=True)
+    shown.append(fit)
     if not args.no_models:
         comparison = jm.compare_models(fit, seed=args.seed, **folds)
         tables["models.csv"] = comparison.table
-        print("", comparison, sep="\n")
+        shown.append(comparison)
     residuals, envelopes = jm.residuals(fit, seed=args.seed), jm.envelopes(fit, seed=args.seed)
-    print("", residuals, "", envelopes, sep="\n")
-    if folder is None:
-        return
-    curves = envelopes.checks.rename(columns={"points": "n", "outside": "statistic"})
-    curves = curves.assign(tolerance=0, misfit=curves["statistic"] > 0)
-    tables["checks.csv"] = pd.concat([residuals.checks, curves])
-    tables["occupancy.csv"] = jm.occupancy(fit)
-    for name, table in tables.items():
-        write_csv(table.reset_index(), folder / name)
-    remove_earlier(folder, *set(_FILES) - set(tables))
-    print(f"\nWrote {', '.join(tables)} to {folder}")
+
+    def files() -> Files:
+        curves = envelopes.checks.rename(columns={"points": "n", "outside": "statistic"})
+        curves = curves.assign(tolerance=0, misfit=curves["statistic"] > 0)
+        tables["checks.csv"] = pd.concat([residuals.checks, curves])
+        tables["occupancy.csv"] = jm.occupancy(fit)
+        return {name: table.reset_index() for name, table in tables.items()}
+
+    with output.saved(files):
+        print(*shown, residuals, envelopes, sep="\n\n")

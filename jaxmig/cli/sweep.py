@@ -6,16 +6,17 @@ of several parameter sets also gets power.csv.
 """
 
 import argparse
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import jaxmig as jm
 from jaxmig.cli.cache import enable_compilation_cache
 from jaxmig.cli.model import given
+from jaxmig.cli.output import Output
 from jaxmig.errors import InputError
 
-FILES = "result.csv", "result.nc"
-_POWER = "power.csv"
+_FILES = "result.csv", "result.nc", "power.csv"
 _MOST_ROWS = 10**6
 
 
@@ -26,6 +27,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--scheduler", dest="client", metavar="ADDRESS", help="of a Dask cluster to run on")
     add("--memory", type=float, metavar="GB", help="that a chunk may take (default: 2)")
     add("--chunk-size", type=int, metavar="N", help="items in a chunk")
+    parser.set_defaults(overwrite=True)  # its own results only, as `run` makes sure
 
 
 def _views(result: Any) -> tuple[str, Any, Any]:
@@ -50,28 +52,23 @@ def _views(result: Any) -> tuple[str, Any, Any]:
 
 
 def run(args: argparse.Namespace) -> None:
-    from jaxmig.files.saved import atomic_path
-    from jaxmig.files.spreadsheet import write_csv
+    from jaxmig.files.saved import write_netcdf
 
+    output, folder = Output.of(args, *_FILES), args.out.expanduser()
     # Where there is a sweep.json, only the same sweep may run, and it writes the same result.
-    earlier = [name for name in (*FILES, _POWER) if (args.out / name).exists()]
-    if earlier and not (args.out / "sweep.json").exists():
-        raise InputError(f"{args.out} already holds {earlier[0]}; choose another --out")
+    earlier = [name for name in _FILES if (folder / name).exists()]
+    if earlier and not (folder / "sweep.json").exists():
+        raise InputError(f"{folder} already holds {earlier[0]}; choose another --out")
     enable_compilation_cache()
     result = jm.run_sweep(args.spec, **given(args, "out", "client", "memory", "chunk_size"))
     text, table, arrays = _views(result)
-    print(text)
-    if table is not None:
-        write_csv(table, args.out / FILES[0])
-    if arrays is not None:
-        with atomic_path(args.out / FILES[1]) as scratch:
-            arrays.to_netcdf(scratch, engine="h5netcdf")
-    written = [name for name, view in zip(FILES, (table, arrays), strict=True) if view is not None]
-    if isinstance(result, jm.Recovery) and result.runs.sizes["set"] > 1:
-        powers = result.powers()
-        print("\nHow often each design tells a later set from the first, by one test that")
-        print("was named beforehand. `jaxmig compare` adjusts for all the parameters it is given.")
-        print(powers.to_string(index=False, max_rows=60, float_format="{:.3g}".format))
-        write_csv(powers, args.out / _POWER)
-        written.append(_POWER)
-    print(f"\nWrote {', '.join(written)} to {args.out}")
+    several = isinstance(result, jm.Recovery) and result.runs.sizes["set"] > 1
+    powers = result.powers() if several else None
+    contents = table, None if arrays is None else partial(write_netcdf, arrays), powers
+    files = {name: each for name, each in zip(_FILES, contents, strict=True) if each is not None}
+    with output.saved(lambda: files):
+        print(text)
+        if powers is not None:
+            print("\nHow often each design tells a later set from the first, by one test that was")
+            print("named beforehand. `jaxmig compare` adjusts for all the parameters it is given.")
+            print(powers.to_string(index=False, max_rows=60, float_format="{:.3g}".format))

@@ -38,6 +38,21 @@ def atomic_path(path: StrPath) -> Iterator[Path]:
         scratch.unlink(missing_ok=True)
 
 
+def write_text(text: str, path: StrPath) -> None:
+    """Write `text` as UTF-8, atomically."""
+    with atomic_path(path) as scratch:
+        scratch.write_text(text, "utf-8", errors="backslashreplace")
+
+
+def write_netcdf(arrays: Any, path: StrPath) -> None:
+    """Write an xarray object atomically.
+
+    It is encoded in memory, because HDF5 crashes the process if a write to its own file fails.
+    """
+    with atomic_path(path) as scratch:
+        scratch.write_bytes(arrays.to_netcdf(engine="h5netcdf"))
+
+
 def write_saved(path: StrPath, kind: str, version: int, content: dict[str, Any]) -> None:
     """Write `content`, which may hold NumPy values but no NaN or infinity, as standard JSON."""
     envelope = {
@@ -46,8 +61,7 @@ def write_saved(path: StrPath, kind: str, version: int, content: dict[str, Any])
         "jaxmig": installed_version("jaxmig"),
     }
     text = json.dumps(envelope | content, default=lambda value: value.tolist(), allow_nan=False)
-    with atomic_path(path) as scratch:
-        scratch.write_text(text, encoding="utf-8")
+    write_text(text, path)
 
 
 def read_saved(path: StrPath) -> tuple[str, int, dict[str, Any]]:
