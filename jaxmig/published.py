@@ -36,8 +36,8 @@ class DataSet(NamedTuple):
     states: list[list[float]]
 
     def walk(self) -> Walk:
-        mu_r, sigma_r, sigma_theta = np.transpose(self.states)
-        return Walk(mu_r=mu_r, sigma_r=sigma_r, sigma_theta=sigma_theta)
+        weight, mu_r, sigma_r, sigma_theta = np.transpose(self.states)
+        return Walk(weight=weight, mu_r=mu_r, sigma_r=sigma_r, sigma_theta=sigma_theta)
 
 
 # The authors cut the MEF steps at 20 px, where a few lie exactly.
