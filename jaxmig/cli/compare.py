@@ -6,10 +6,12 @@ With --out it writes differences.csv, conditions.csv, cells.csv, comparison.txt 
 """
 
 import argparse
-from typing import Any
+from collections.abc import Sequence
+from functools import partial
 
 import jaxmig as jm
 from jaxmig.cli.cache import enable_compilation_cache
+from jaxmig.cli.empty import left_out, read_files, skipping_empty
 from jaxmig.cli.model import add_model_arguments, given, model_options
 from jaxmig.cli.output import Files, Output, add_output_arguments, with_unit_columns
 from jaxmig.cli.reading import add_reading_arguments, tracks_from
@@ -45,22 +47,32 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_report_argument(parser)
 
 
-def _conditions(args: argparse.Namespace) -> Any:
-    if bool(args.files) == bool(args.condition) or (args.condition and args.by):
-        raise InputError("give either FILE... or --condition NAME FILE... for each condition")
-    if args.by or len(args.files) == 1:
-        return tracks_from(args)
+def _named(args: argparse.Namespace, usable: Sequence[str]) -> dict[str, jm.Tracks]:
+    """The tracks of each condition that has any of the `usable` files."""
     from jaxmig.tracks.reading import short_names
 
-    names = short_names(args.files)
     found = {}
-    for name, *files in args.condition or zip(names, args.files, strict=True):
+    for name, *files in args.condition or zip(short_names(list(usable)), usable, strict=True):
         if name in found:
             raise InputError(f"the condition {name} is given twice")
         if not files:
             raise InputError(f"--condition {name} needs a name and then at least one file")
-        found[name] = tracks_from(args, files[0] if len(files) == 1 else files)
+        if kept := [file for file in files if file in usable]:
+            found[name] = tracks_from(args, kept[0] if len(files) == 1 else kept)
     return found
+
+
+def _conditions(args: argparse.Namespace) -> tuple[jm.Tracks | dict[str, jm.Tracks], list[str]]:
+    """What to compare, and the files that hold no tracks."""
+    if bool(args.files) == bool(args.condition) or (args.condition and args.by):
+        raise InputError("give either FILE... or --condition NAME FILE... for each condition")
+    if args.by or len(args.files) == 1:
+        return read_files(args)
+    files = args.files or [file for _, *replicates in args.condition for file in replicates]
+    named, empty = skipping_empty(args, files, partial(_named, args))
+    if empty and len(named) < 2:
+        raise InputError(f"only one condition remains, with {left_out(empty)}")
+    return named, empty
 
 
 def _files(args: argparse.Namespace, result: jm.Comparison) -> Files:
@@ -79,8 +91,10 @@ def run(args: argparse.Namespace) -> None:
     if args.parameters is not None:
         options["parameters"] = [name.strip() for name in args.parameters.split(",")]
     output = Output.of(args, *_TABLES, _SUMMARY, *report_name(args), sometimes=[_REPORT])
-    conditions = _conditions(args)
+    conditions, empty = _conditions(args)
     enable_compilation_cache()
     result = jm.compare(conditions, **options)
+    if empty:
+        result.warnings.append(f"There are {left_out(empty)}.")
     with output.saved(lambda: _files(args, result)):
         print(result)

@@ -7,8 +7,10 @@ import argparse
 from typing import TYPE_CHECKING
 
 import jaxmig as jm
-from jaxmig.cli.output import Files, Output, add_output_arguments, with_unit_columns
-from jaxmig.cli.reading import add_reading_arguments, tracks_from
+from jaxmig.cli.empty import read_files
+from jaxmig.cli.groups import name_blanks
+from jaxmig.cli.output import Output, add_output_arguments, with_unit_columns
+from jaxmig.cli.reading import add_reading_arguments
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -58,26 +60,25 @@ def run(args: argparse.Namespace) -> None:
     from jaxmig.tracks.statistics import split_tracks
 
     output = Output.of(args, *_FILES)
-    tracks = tracks_from(args)
+    tracks, _ = read_files(args)
+    if args.by is not None:
+        tracks = name_blanks(tracks, [args.by])
     summary = jm.motility(tracks, args.by, args.max_lag)
-    groups, label = split_tracks(tracks, args.by), summary.index.name
+    groups = split_tracks(tracks, args.by)
     msd, autocorrelation = (
-        pd.concat(
-            {name: curve(group, args.max_lag) for name, group in groups.items()}, names=[label]
-        ).reset_index(label)
+        pd.concat({name: curve(group, args.max_lag) for name, group in groups.items()}).droplevel(1)
         for curve in (jm.msd, jm.direction_autocorrelation)
     )
-
-    def files() -> Files:
-        each = jm.track_statistics(tracks, args.max_lag)
-        if args.by:
-            each.insert(0, label, tracks.per_track(args.by))
-        tables = summary.reset_index(), each.reset_index(), msd, autocorrelation
-        return {
-            name: with_unit_columns(table, tracks)
-            for name, table in zip(_FILES, tables, strict=True)
-        }
-
-    with output.saved(files):
+    each = jm.track_statistics(tracks, args.max_lag)
+    label = summary.index.name
+    if label in {*summary, *each, *msd, *autocorrelation, "length_unit", "time_unit"}:
+        label = f"group_{label}"
+    each, summary = each.reset_index(), summary.rename_axis(label)
+    msd, autocorrelation = (curve.reset_index(names=label) for curve in (msd, autocorrelation))
+    if args.by is not None and label != "track":
+        each.insert(0, label, tracks.per_track(args.by).to_numpy())
+    tables = summary.reset_index(), each, msd, autocorrelation
+    files = dict(zip(_FILES, (with_unit_columns(table, tracks) for table in tables), strict=True))
+    with output.saved(lambda: files):
         curves = msd.merge(autocorrelation[[label, "lag", "autocorrelation"]], how="left")
         _show(tracks, summary, curves)

@@ -11,9 +11,11 @@ from typing import TYPE_CHECKING, Any
 import jaxmig as jm
 from jaxmig.cli.cache import enable_compilation_cache
 from jaxmig.cli.earlier import SAVED_MARK, Known, note_other_fit
+from jaxmig.cli.empty import read_files
+from jaxmig.cli.groups import name_blanks, warning_lines, with_empty_files
 from jaxmig.cli.model import add_model_arguments, fit_from, given, likelihood_options, model_options
 from jaxmig.cli.output import Files, Output, add_output_arguments, with_unit_columns
-from jaxmig.cli.reading import add_reading_arguments, tracks_from
+from jaxmig.cli.reading import add_reading_arguments
 from jaxmig.cli.report import add_report_argument, known_report, report_file, report_name
 from jaxmig.errors import InputError, check_level
 
@@ -114,16 +116,19 @@ def _run_by_group(args: argparse.Namespace) -> None:
     if args.intervals in ("profile", "bootstrap"):
         raise InputError("--by takes --intervals sandwich or none")
     output = Output.of(args, "parameters.csv", "groups.csv", sometimes=SOMETIMES)
-    options = model_options(args)
-    tracks = tracks_from(args)
+    options = model_options(args) | {"intervals": args.intervals != "none"}
+    by = [name.strip() for name in args.by.split(",")]
+    tracks, empty = read_files(args)
     enable_compilation_cache()
-    fits = jm.fit_groups(tracks, args.by.split(","), **options, intervals=args.intervals != "none")
+    fits = jm.fit_groups(name_blanks(tracks, by), by, **options)
     tables = {
         "parameters.csv": with_unit_columns(fits.summary(), tracks),
-        "groups.csv": fits.groups,
+        "groups.csv": with_empty_files(fits.groups, args.files, empty),
     }
     with output.saved(lambda: tables):
         print(fits)
+        if warnings := warning_lines(fits.groups):
+            print("", *warnings, sep="\n")
 
 
 def run(args: argparse.Namespace) -> None:
@@ -132,7 +137,7 @@ def run(args: argparse.Namespace) -> None:
         _run_by_group(args)
         return
     output = Output.of(args, *FILES, *report_name(args), sometimes=SOMETIMES)
-    tracks = tracks_from(args)
+    tracks, _ = read_files(args)
     enable_compilation_cache()
     if args.unit not in (None, "step"):  # refused before the fit, not after it
         from jaxmig.inference.intervals.clusters import find_clusters

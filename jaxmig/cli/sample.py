@@ -14,9 +14,10 @@ from pathlib import Path
 import jaxmig as jm
 from jaxmig.cli.cache import enable_compilation_cache
 from jaxmig.cli.earlier import note_other_fit
+from jaxmig.cli.empty import read_files
 from jaxmig.cli.model import add_model_arguments, fit_from, given
 from jaxmig.cli.output import Output, add_output_arguments
-from jaxmig.cli.reading import add_reading_arguments, tracks_from
+from jaxmig.cli.reading import add_reading_arguments
 from jaxmig.errors import InputError, check_level
 
 FILES = "posterior.csv", "posterior.nc", "posterior_fit.json"
@@ -54,7 +55,7 @@ def run(args: argparse.Namespace) -> None:
     from jaxmig.files.saved import write_netcdf
 
     output, level = Output.of(args, *FILES), check_level(args.level)
-    tracks = None if Path(args.files[0]).suffix.lower() == ".json" else tracks_from(args)
+    tracks = None if Path(args.files[0]).suffix.lower() == ".json" else read_files(args)[0]
     enable_compilation_cache()
     fit = _saved_fit(args) if tracks is None else fit_from(args, tracks)
     options = given(args, "seed", "draws", "warmup", "target_accept", "pooling", "predictive")

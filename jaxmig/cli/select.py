@@ -10,9 +10,10 @@ import argparse
 import jaxmig as jm
 from jaxmig.cli.cache import enable_compilation_cache
 from jaxmig.cli.earlier import Known
+from jaxmig.cli.empty import read_files
 from jaxmig.cli.model import add_model_arguments, given, model_options, selection_options
 from jaxmig.cli.output import Files, Output, add_output_arguments
-from jaxmig.cli.reading import add_reading_arguments, tracks_from
+from jaxmig.cli.reading import add_reading_arguments
 
 _SOMETIMES = Known("selection.csv", ",held_out,"), Known("models.csv", ",held_out,")
 
@@ -33,7 +34,8 @@ def run(args: argparse.Namespace) -> None:
     options = selection_options(args) if auto else model_options(args)
     names = ["selection.csv"] * auto + ["models.csv"] * (not args.no_models)
     output = Output.of(args, *names, "checks.csv", "occupancy.csv", sometimes=_SOMETIMES)
-    tracks, tables = tracks_from(args), {}
+    tracks, _ = read_files(args)
+    tables = {}
     enable_compilation_cache()
     shown: list[object] = []
     if auto:

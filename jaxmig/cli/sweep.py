@@ -30,14 +30,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.set_defaults(overwrite=True)  # its own results only, as `run` makes sure
 
 
-def _views(result: Any) -> tuple[str, Any, Any]:
-    """A result as text, as a table and as labelled arrays; None where it has no such form."""
+def _views(result: Any) -> tuple[object, Any, Any]:
+    """A result to print, as a table and as labelled arrays; None where it has no such form."""
     import pandas as pd
 
     if isinstance(result, jm.Recovery):
-        return repr(result), result.summary(), result.runs
+        return result, result.summary(), result.runs
     if isinstance(result, jm.GroupFits):
-        return repr(result), result.summary(), None
+        return result, result.summary(), None
     pick = result.argmin if result.name == "sse" else result.argmax
     if isinstance(result, pd.Series):
         text = f"The best of {len(result):,} sets is row {pick() + 1}: {result.iloc[pick()]:.8g}"

@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import pandas as pd
 import pytest
 from walks import STICKY, VALIDATION
@@ -44,6 +46,19 @@ def test_a_column_can_name_the_conditions(tables, capsys):
     pd.concat(t.assign(treatment=name) for name, t in tables.items()).to_csv("all.csv", index=False)
     assert main(["compare", "all.csv", "--by", "treatment", "--reference", "b", *QUICK]) == 0
     assert "a minus b" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    "flags",
+    ["a.csv none.csv b.csv", "--condition a a.csv --condition b b.csv none.csv"],
+)
+def test_an_empty_file_is_named_and_stops_nothing(tables, capsys, flags):
+    Path("none.csv").touch()
+    assert main(["compare", *flags.split(), "--out", "out", "--no-report", *QUICK]) == 0
+    assert "hold no tracks (none.csv)" in Path("out/comparison.txt").read_text("utf-8")
+    assert set(pd.read_csv("out/conditions.csv")["condition"]) == {"a", "b"}
+    assert main(["compare", "a.csv", "none.csv"]) == 2
+    assert "only one condition remains" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 import csv
 
+import pandas as pd
 import pytest
 
 from jaxmig.cli import main
@@ -41,3 +42,39 @@ def test_an_unknown_column_is_one_line(path, capsys):
     assert main(["describe", path]) == 2
     (line,) = capsys.readouterr().err.splitlines()
     assert "--columns track=" in line
+
+
+@pytest.mark.parametrize(
+    ("by", "column", "speeds"),
+    [
+        ("track", "track", {"1": 1, "2": 2, "3": 3}),
+        ("dose", "dose", {"5": 1, "(blank)": 2.5}),
+        ("speed", "group_speed", {"slow": 1.5, "fast": 3}),
+    ],
+)
+def test_any_column_can_label_the_groups(tmp_path, by, column, speeds):
+    labels = {1: "5,slow", 2: ",slow", 3: "NA,fast"}
+    rows = [f"{n},{f},{n * f},{n},{labels[n]}\n" for n in labels for f in range(5)]
+    (tmp_path / "t.csv").write_text("track,frame,x,y,dose,speed\n" + "".join(rows))
+    assert main(["describe", str(tmp_path / "t.csv"), "--by", by, "--out", str(tmp_path)]) == 0
+    for name in ("motility.csv", "track_statistics.csv"):
+        table = pd.read_csv(tmp_path / name, dtype={column: str})
+        assert table.groupby(column)["speed"].mean().to_dict() == pytest.approx(speeds)
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "status"),
+    [
+        ("well.csv", "", 0),
+        ("well.csv", "track,frame,x,y\n", 0),
+        ("well.csv", "track,frame,x,y\n1,0,,\n1,1,,\n", 0),
+        ("well.xml", "<TrackMate><Model><AllSpots/><AllTracks/></Model></TrackMate>", 0),
+        ("well.csv", "track,frame,area\n1,0,3\n1,1,4\n", 2),
+    ],
+)
+def test_only_a_file_without_tracks_is_passed_over(tmp_path, capsys, name, text, status):
+    (tmp_path / "good.csv").write_text("track,frame,x,y\n1,0,1,1\n1,1,4,5\n")
+    (tmp_path / name).write_text(text)
+    assert main(["describe", str(tmp_path / name)]) == 2
+    assert main(["describe", str(tmp_path / name), str(tmp_path / "good.csv")]) == status
+    assert (f"hold no tracks ({name}): 1" in capsys.readouterr().out) == (status == 0)

@@ -90,3 +90,25 @@ def test_demo_writes_tracks_that_give_its_fit_again(tmp_path, capsys):
     assert "true state" in capsys.readouterr().out
     again = jm.fit(jm.read_tracks(tmp_path / "tracks.csv")).summary()
     pd.testing.assert_frame_equal(again, jm.load(tmp_path / "fit.json").summary(), rtol=1e-4)
+
+
+def test_groups_may_be_blank_and_show_their_warnings(source, tmp_path, capsys):
+    table = pd.read_csv(source)
+    drifting = table.assign(track=table["track"] + "d", x=table["x"] + 3 * table["frame"])
+    wells = table.assign(well="A"), drifting.assign(well=None)
+    pd.concat(wells).to_csv(source, index=False)
+    assert main(["fit", source, "--by", "well", "--out", str(tmp_path)]) == 0
+    groups = pd.read_csv(tmp_path / "groups.csv", index_col="well")
+    assert groups["n_tracks"].to_dict() == {"A": 25, "(blank)": 25}
+    (line,) = [line for line in capsys.readouterr().out.splitlines() if "a direction" in line]
+    assert line.startswith("(blank): ")
+
+
+def test_empty_and_tiny_files_get_a_status_each(source, tmp_path):
+    for name, n_rows in (("empty", 0), ("tiny", 3)):
+        pd.read_csv(source).head(n_rows).to_csv(tmp_path / f"{name}.csv", index=False)
+    files = [str(tmp_path / f"{name}.csv") for name in ("empty", "tiny", "tracks")]
+    assert main(["fit", *files, "--by", "replicate", "--out", str(tmp_path)]) == 0
+    status = pd.read_csv(tmp_path / "groups.csv", index_col="replicate")["status"]
+    assert (status["tracks"], status["empty"]) == ("ok", "the file holds no tracks")
+    assert "too few steps" in status["tiny"]
