@@ -5,58 +5,19 @@ python benchmarks/densities.py [density] [histogram]
 
 import math
 
-import numba
 import numpy as np
+import with_numba
 from limit import exponentials_per_second
 from scipy import integrate
 from timing import data_folder, report, run_parts, seconds
+from turns import ROOT_2PI, turn_density
 
 import jaxmig as jm
-
-ROOT_2PI = math.sqrt(2 * math.pi)
 
 
 def legendre(n):
     nodes, weights = np.polynomial.legendre.leggauss(n)
     return (nodes + 1) / 2, weights / 2
-
-
-def turn_density(angle, cosine, sigma):
-    if sigma < 0.9:
-        near, far = angle / sigma, (2 * math.pi - angle) / sigma
-        return (math.exp(-near * near / 2) + math.exp(-far * far / 2)) / (ROOT_2PI * sigma)
-    rho = math.exp(-sigma * sigma / 2)
-    total, before, now, power, factor = 0.5, 1.0, cosine, rho, rho
-    for _ in range(8):
-        total += power * now
-        before, now = now, 2 * cosine * now - before
-        factor *= rho * rho
-        power *= factor
-    return total / math.pi
-
-
-compiled_turn_density = numba.njit(fastmath=True)(turn_density)
-
-
-@numba.njit(parallel=True, fastmath=True)
-def numba_pdf(x, mu, sigma, spread, nodes, weights):
-    out = np.zeros(len(x))
-    for i in numba.prange(len(x)):
-        size = abs(x[i])
-        for sign in (1.0, -1.0):
-            mean = sign * math.copysign(mu, x[i])
-            low = math.acosh(max(1, (mean - 6.9 * sigma) / size))
-            span = (
-                math.acosh(max(1, (mean + math.hypot(max(size - mean, 0), 6.9 * sigma)) / size))
-                - low
-            )
-            for j in range(len(nodes)):
-                grown = math.exp(low + span * nodes[j])
-                cosh = (grown + 1 / grown) / 2
-                z, cosine = (size * cosh - mean) / sigma, sign / cosh
-                turn = compiled_turn_density(math.acos(cosine), cosine, spread)
-                out[i] += weights[j] * span * math.exp(-z * z / 2) * turn
-    return out * 2 / (ROOT_2PI * sigma)
 
 
 def quad_pdf(x, mu, sigma, spread):
@@ -76,11 +37,12 @@ def density():
     x, rule = np.random.default_rng(0).uniform(-25, 40, 100_000), legendre(64)
     for values in [(7.59, 6.62, 1.3185), (7.59, 6.62, 0.6)]:
         ours = jm.parallel_pdf(x, *values)
-        assert np.abs(numba_pdf(x, *values, *rule) - ours).max() < 1e-8
+        theirs, their_time = with_numba.timed("pdf", x, *values, *rule)
+        assert np.abs(theirs - ours).max() < 1e-8
         assert np.abs([quad_pdf(at, *values) for at in x[:100]] - ours[:100]).max() < 1e-8
         time = seconds(lambda v=values: jm.parallel_pdf(x, *v))
         work = f"`parallel_pdf`, 10⁵ points, σθ = {values[2]:.2g}"
-        report(work, time, "parallel Numba", seconds(lambda v=values: numba_pdf(x, *v, *rule)), 2)
+        report(work, time, "parallel Numba", their_time, 2)
         some = seconds(lambda v=values: [quad_pdf(at, *v) for at in x[:2000].tolist()], 1)
         report(work, time, "SciPy `quad`, from 2,000 points", some * 50, 200)
     least = 2 * 64 * 3 * len(x) / exponentials_per_second()  # rays, nodes, and three at each

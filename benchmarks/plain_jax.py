@@ -4,6 +4,9 @@ Tracks are padded to one length, the forward recursion is a `lax.scan` under `vm
 from autodiff, and SciPy's L-BFGS-B runs from random starts. It has the same censoring and outlier
 share as jaxmig, so that off a pixel lattice the two likelihoods agree.
 
+`lean_fit` is the least that clean tracks need, and so the harder baseline to beat: no censoring,
+outliers or ragged tracks, five wrapped images for a turn, and one `lax.scan` over all tracks.
+
     python benchmarks/plain_jax.py TRACKS.csv STATES RESOLUTION
 """
 
@@ -16,6 +19,7 @@ import numpy as np
 import pandas as pd
 from jax.scipy.stats import norm
 from scipy.optimize import minimize
+from threadpoolctl import threadpool_limits
 
 OUTLIER_RATE = 1e-3
 
@@ -96,14 +100,36 @@ def loss_and_gradient(z, data, n):
     return -by_track.sum() / data["seen"].sum()
 
 
-def descend(start, data, n, limits=None):
+@partial(jax.jit, static_argnames=("n", "backward"))
+@jax.value_and_grad
+def lean_loss_and_gradient(z, data, n, backward):
+    mu, sigma, spread, transition = unpack(z, n)
+    length, turn, turned = (data[name].T[..., None] for name in ("length", "turn", "turned"))
+
+    def along(distance, angle):
+        images = sum(norm.pdf(angle + 2 * jnp.pi * k, 0, spread) for k in range(-2, 3))
+        return norm.pdf(distance, mu, sigma) * jnp.where(turned, images, 1)
+
+    def advance(predicted, emission):
+        joint = predicted * emission
+        total = joint.sum(1, keepdims=True)
+        return joint / total @ transition, jnp.log(total)
+
+    emission = along(length, turn) + 1e-100  # the floor keeps a line search's wild trial finite
+    if backward:
+        emission += along(-length, jnp.abs(turn) - jnp.pi)
+    first = jnp.broadcast_to(stationary(transition), emission.shape[1:])
+    return -jax.lax.scan(advance, first, emission)[1].mean()
+
+
+def descend(start, data, n, limits=None, loss=loss_and_gradient):
     def objective(z):
-        return jax.device_get(loss_and_gradient(z, data, n))
+        return jax.device_get(loss(z, data, n))
 
     return minimize(objective, start, jac=True, method="L-BFGS-B", bounds=limits or bounds(n))
 
 
-def fit(table: pd.DataFrame, n: int, resolution: float, starts: int = 16):
+def fit(table: pd.DataFrame, n: int, resolution: float, starts: int = 16, loss=loss_and_gradient):
     """The best log-likelihood in the table's unit, and its coordinates."""
     rng, data = np.random.default_rng(0), padded(table, resolution)
     lengths = data["length"][data["moved"]]
@@ -115,8 +141,19 @@ def fit(table: pd.DataFrame, n: int, resolution: float, starts: int = 16):
 
     with jax.enable_x64():
         on_device = jax.device_put(data)
-        best = min((descend(start(), on_device, n) for _ in range(starts)), key=lambda r: r.fun)
+        ends = [descend(start(), on_device, n, loss=loss) for _ in range(starts)]
+    best = min(ends, key=lambda end: end.fun)
     return -best.fun * data["seen"].sum() - len(lengths) * np.log(data["scale"]), best.x
+
+
+def lean_fit(table: pd.DataFrame, n: int, backward: bool = False):
+    """`fit` of the lean model, for tracks of one length without gaps or zero steps.
+
+    `backward` adds the steps whose Gaussian distance is negative. That doubles the emission's
+    terms, and makes the likelihood jaxmig's without outliers.
+    """
+    with threadpool_limits(1):  # BLAS threads would only spin, and take a core from XLA
+        return fit(table, n, 0, loss=partial(lean_loss_and_gradient, backward=backward))
 
 
 if __name__ == "__main__":

@@ -54,12 +54,14 @@ def table(head, rows):
 
 def machine():
     import jax
+    import with_numba
 
     processor = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
-    versions = ", ".join(f"{name} {version(name)}" for name in ("jax", "numpy", "pandas", "numba"))
+    versions = ", ".join(f"{name} {version(name)}" for name in ("jax", "numpy", "pandas"))
     return (
         f"{len(os.sched_getaffinity(0))} cores of {processor[1] if processor else 'a CPU'}; "
-        f"JAX on {jax.devices()[0].device_kind}; Python {platform.python_version()}, {versions}."
+        f"JAX on {jax.devices()[0].device_kind}; Python {platform.python_version()}, {versions}; "
+        f"{with_numba.versions()}."
     )
 
 

@@ -3,14 +3,13 @@
 python benchmarks/sweeps.py [likelihood] [groups] [recovery] [cluster] [memory]
 """
 
-import math
 import subprocess
 import sys
 
-import numba
 import numpy as np
 import pandas as pd
 import plain_jax
+import with_numba
 from limit import exponentials_per_second
 from timing import peak_megabytes, report, run_parts, seconds
 
@@ -20,54 +19,8 @@ from jaxmig.walk.observation import observe
 WALK = jm.Walk(
     mu_r=[1, 5], sigma_r=[0.8, 2.5], sigma_theta=[1.5, 0.6], transition=[[0.9, 0.1], [0.1, 0.9]]
 )
-ROOT_2PI = math.sqrt(2 * math.pi)
 # In each of two states: two normal densities of distance, and two images of each of two turns.
 EXPONENTIALS_PER_STEP = 12
-
-
-@numba.njit(fastmath=True, inline="always")
-def turn_density(angle, cosine, sigma, terms):
-    if sigma < 1.4:
-        near, far, next_ = (
-            angle / sigma,
-            (2 * math.pi - angle) / sigma,
-            (2 * math.pi + angle) / sigma,
-        )
-        images = (
-            math.exp(-near * near / 2) + math.exp(-far * far / 2) + math.exp(-next_ * next_ / 2)
-        )
-        return images / (ROOT_2PI * sigma)
-    second = 2 * cosine * cosine - 1
-    third, fourth = 2 * cosine * second - cosine, 2 * second * second - 1
-    return (
-        0.5 + terms[0] * cosine + terms[1] * second + terms[2] * third + terms[3] * fourth
-    ) / math.pi
-
-
-@numba.njit(parallel=True, fastmath=True)
-def numba_sweep(sets, length, angle, cosine, turned, jump):
-    """Rows of `sets`: μr, σr and σθ of both states, and the two chances of a switch."""
-    found = np.zeros(len(sets))
-    for i in numba.prange(len(sets)):
-        p, emission, total = sets[i], np.empty(2), 0.0
-        terms = np.exp(-0.5 * np.outer(p[4:6], np.arange(1.0, 5.0)) ** 2)
-        for track in range(len(length)):
-            first = p[7] / (p[6] + p[7])
-            for t in range(length.shape[1]):
-                r, phi, cos = length[track, t], angle[track, t], cosine[track, t]
-                for k in range(2):
-                    ahead = math.exp(-0.5 * ((r - p[k]) / p[2 + k]) ** 2)
-                    back = math.exp(-0.5 * ((r + p[k]) / p[2 + k]) ** 2)
-                    if turned[track, t]:
-                        ahead *= turn_density(phi, cos, p[4 + k], terms[k])
-                        back *= turn_density(math.pi - phi, -cos, p[4 + k], terms[k])
-                    emission[k] = 0.999 * (ahead + back) / (ROOT_2PI * p[2 + k]) + jump[track, t]
-                gain = first * emission[0] + (1 - first) * emission[1]
-                total += math.log(gain)
-                first *= emission[0] / gain
-                first = first * (1 - p[6]) + (1 - first) * p[7]
-        found[i] = total
-    return found
 
 
 def random_sets(n):
@@ -87,13 +40,12 @@ def likelihood():
         jump = 2e-4 / np.pi / (1 + (length / 10) ** 2) / np.where(turned, 2 * np.pi, 1)
         scaled = sets.to_numpy() / np.repeat([scale, 1], 4)
         arguments = np.ascontiguousarray(scaled), length, angle, np.cos(angle), turned, jump
-        theirs = numba_sweep(*arguments) - tracks.n_steps * np.log(scale)
+        theirs, their_time = with_numba.timed("sweep", *arguments, repeats=2)
+        theirs -= tracks.n_steps * np.log(scale)
         np.testing.assert_allclose(jm.sweep_likelihood(tracks, WALK, sets), theirs, rtol=1e-8)
         ours = seconds(lambda t=tracks, s=sets: jm.sweep_likelihood(t, WALK, s), 2, False)
         work = f"`sweep_likelihood`, {n:,} sets × {tracks.n_steps:,} steps"
-        report(
-            work, ours, "parallel Numba", seconds(lambda a=arguments: numba_sweep(*a), 2, False), 2
-        )
+        report(work, ours, "parallel Numba", their_time, 2)
         most = limit / (EXPONENTIALS_PER_STEP * tracks.n_steps)
         print(f"{work}: {n / ours:,.0f} sets/s; {limit:.2g} exponentials/s allow {most:,.0f}")
 
@@ -105,10 +57,14 @@ def groups(n_wells=384):
     jm.fit_groups(jm.Tracks(pd.concat(wells[:2])), "well"), jm.fit(jm.Tracks(wells[0]))
     ours = seconds(lambda: jm.fit_groups(tracks, "well").summary(), 1, False)
     loop = seconds(lambda: [jm.fit(jm.Tracks(well)).summary() for well in wells], 1, False)
-    plain_jax.fit(wells[0], 2, 1e-3, 1)
-    some = seconds(lambda: [plain_jax.fit(well, 2, 1e-3) for well in wells[:6]], 1, False)
-    work = f"`fit_groups`, {n_wells} wells of 2,000 steps"
-    report(work, ours, "L-BFGS-B from 16 starts, from 6 wells", some * n_wells / 6, 10)
+    work, some = f"`fit_groups`, {n_wells} wells of 2,000 steps", wells[:6]
+    lean = [plain_jax.lean_fit(well, 2, backward=True)[0] for well in some]
+    exact = [jm.fit(jm.Tracks(well), outlier_rate=0, resolution=1e-9) for well in some]
+    np.testing.assert_allclose(lean, [fit.log_likelihood for fit in exact], atol=0.01)
+    for backward, name in [(False, "the lean baseline"), (True, "the same with backward steps")]:
+        plain_jax.lean_fit(some[0], 2, backward)
+        theirs = seconds(lambda b=backward: [plain_jax.lean_fit(w, 2, b) for w in some], 1, False)
+        report(work, ours, f"{name}, from {len(some)} wells", theirs * n_wells / len(some), 15)
     report(work, ours, "a loop over `fit`", loop, 1)
 
 
