@@ -19,10 +19,11 @@ _EMPTY = re.compile(
 
 def _is_empty(args: argparse.Namespace, file: str) -> bool:
     try:
-        tracks_from(args, file)
+        tracks = tracks_from(args, file)
     except InputError as error:
         return bool(_EMPTY.search(str(error)))
-    return False
+    # Where no cell is seen twice, a file cannot tell its frame interval, and so matches no other.
+    return tracks.n_points == tracks.n_tracks
 
 
 def skipping_empty[T](

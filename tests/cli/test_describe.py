@@ -78,3 +78,11 @@ def test_only_a_file_without_tracks_is_passed_over(tmp_path, capsys, name, text,
     assert main(["describe", str(tmp_path / name)]) == 2
     assert main(["describe", str(tmp_path / name), str(tmp_path / "good.csv")]) == status
     assert (f"hold no tracks ({name}): 1" in capsys.readouterr().out) == (status == 0)
+
+
+def test_a_well_with_one_point_does_not_stop_timed_files(tmp_path, capsys):
+    rows = {"good": "1,0,0,1,1\n1,1,5,4,5\n", "lone": "1,0,0,1,1\n"}
+    for name, text in rows.items():
+        (tmp_path / f"{name}.csv").write_text(f"track,frame,time (min),x,y\n{text}")
+    assert main(["describe", *(str(tmp_path / f"{name}.csv") for name in rows)]) == 0
+    assert "frame interval 5 min" in capsys.readouterr().out
