@@ -14,7 +14,7 @@ from jaxmig.cli.cache import enable_compilation_cache
 from jaxmig.cli.empty import left_out, read_files, skipping_empty
 from jaxmig.cli.model import add_model_arguments, given, model_options
 from jaxmig.cli.output import Files, Output, add_output_arguments, with_unit_columns
-from jaxmig.cli.reading import add_reading_arguments, tracks_from
+from jaxmig.cli.reading import add_reading_arguments, conditions_from
 from jaxmig.cli.report import add_report_argument, known_report, report_file, report_name
 from jaxmig.errors import InputError
 
@@ -58,8 +58,8 @@ def _named(args: argparse.Namespace, usable: Sequence[str]) -> dict[str, jm.Trac
         if not files:
             raise InputError(f"--condition {name} needs a name and then at least one file")
         if kept := [file for file in files if file in usable]:
-            found[name] = tracks_from(args, kept[0] if len(files) == 1 else kept)
-    return found
+            found[name] = kept[0] if len(files) == 1 else kept
+    return conditions_from(args, found)
 
 
 def _conditions(args: argparse.Namespace) -> tuple[jm.Tracks | dict[str, jm.Tracks], list[str]]:

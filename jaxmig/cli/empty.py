@@ -13,7 +13,7 @@ NO_TRACKS = "the file holds no tracks"
 # Any other refusal means that a file's tracks could not be read, and must stop the run.
 _EMPTY = re.compile(
     r" is empty$| has no rows of data$| has no tracks, |^no track has \d+ steps"
-    r"|: no usable points: [^;]* have no position$"
+    r"| has no tracked points$|: no usable points: [^;]* have no position$"
 )
 
 

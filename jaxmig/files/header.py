@@ -2,9 +2,12 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from itertools import chain, repeat, zip_longest
 from typing import Any, NamedTuple
 
+import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from jaxmig.errors import InputError
 from jaxmig.files.cells import clean_text, is_blank, is_number, is_text
@@ -60,11 +63,53 @@ def find_header(rows: list[Row]) -> Header:
 
     best = max(candidates, key=rank)
     (last_line, names), units = rows[best], []
+    for upper in best, best - 1:
+        pair = [cells for _, cells in rows[upper : upper + 2]] if 0 <= upper < start - 1 else []
+        if pair and (joined := _joined_names(names, pair[0], pair[1], numeric)):
+            names = joined
+            break
     for line, cells in rows[best + 1 : start]:
         if not numeric or any(map(is_number, cells)) or not has_words(cells):
             break
         last_line, units = line, cells
     return Header([clean_text(name) for name in names], units, last_line, len(numeric))
+
+
+def _joined_names(
+    names: list[str], upper: list[str], lower: list[str], numeric: set[int]
+) -> list[str] | None:
+    """`names` made distinct by a header of two rows, such as ``Cell 1`` above ``x`` and ``y``.
+
+    None if they are distinct already, or if the two rows do not make them so.
+    """
+
+    def distinct(cells: list[str]) -> bool:
+        words = [cell.strip() for i, cell in enumerate(cells) if i and i in numeric]
+        return all(words) and len(set(words)) == len(words)
+
+    if distinct(names) or any(cell.strip().startswith(("(", "[")) for cell in lower):
+        return None
+    pairs = [(a.strip(), b.strip()) for a, b in zip_longest(upper, lower, fillvalue="")]
+    tops: list[str] = []
+    for top, _ in pairs:  # a merged cell has its text in its first column
+        tops.append(top or (tops[-1] if tops else ""))
+    joined = [
+        f"{top} {below}".strip() if below and tops.count(top) > 1 else above or below
+        for top, (above, below) in zip(tops, pairs, strict=True)
+    ]
+    return joined if distinct(joined) and len(set(tops) - {""}) > 1 else None
+
+
+def repeated_header(columns: list[pa.ChunkedArray], head: list[Row]) -> np.ndarray:
+    """Which rows equal one in `head`, the title and header, as when files are pasted together."""
+    found = np.zeros(len(columns[0]), bool)
+    cleaned = [pc.utf8_trim(column, " \t\ufeff") for column in columns]
+    for _, cells in head:
+        same = np.ones(len(found), bool)
+        for column, cell in zip(cleaned, chain(cells, repeat("")), strict=False):
+            same &= pc.equal(column, cell.strip()).to_numpy()
+        found |= same
+    return found
 
 
 def _score(cells: list[str], numeric: set[int]) -> int:

@@ -1,19 +1,23 @@
 """Open a user's file: the size limit, what kind it is, and its text."""
 
+import bz2
+import gzip
+import lzma
+import re
 import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
+import zipfile
+from collections.abc import Generator, Iterator
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
+from typing import IO
 
 from jaxmig.errors import InputError
 from jaxmig.files.saved import StrPath
 
 MAX_BYTES = 2 * 10**9
-_REFUSED = {
-    b"\xd0\xcf\x11\xe0": "an old .xls workbook or a protected one; save it as .xlsx or CSV",
-    b"\x1f\x8b": "compressed; unpack it first",
-    b"\x89HDF": "an HDF5 file; export the table as CSV",
-}
+_GLANCE = 256  # bytes that may be read of a file past the limit, to see what kind it is
+HDF5, ZIP = b"\x89HDF", b"PK\x03\x04"
+_COMPRESSED = {rb"\x1f\x8b": gzip, rb"\xfd7zXZ": lzma, rb"BZh\d1AY": bz2}
 
 
 @contextmanager
@@ -37,29 +41,71 @@ def check_size(path: StrPath, size: int) -> None:
         )
 
 
-def read_bytes(path: StrPath, count: int = -1) -> bytes:
-    """The first `count` bytes, or all, of a regular file within the size limit."""
+def _unpacked(path: StrPath, stream: IO[bytes], stack: ExitStack) -> IO[bytes]:
+    """`stream`, or the one file that it holds if it is compressed."""
+    start = stream.read(8)
+    stream.seek(0)
+    for magic, codec in _COMPRESSED.items():
+        if re.match(magic, start):
+            return stack.enter_context(codec.open(stream))
+    if not start.startswith(ZIP):
+        return stream
+    archive = stack.enter_context(zipfile.ZipFile(stream))
+    # macOS and others add hidden files.
+    names = [name for name in archive.namelist() if not re.search(r"(^|/)\.|/$", name)]
+    if "[Content_Types].xml" in names:  # a workbook
+        stream.seek(0)
+        return stream
+    if len(names) != 1:
+        raise InputError(f"{path} holds {len(names)} files; unpack it and name those to read")
+    return stack.enter_context(archive.open(names[0]))
+
+
+def read_blocks(path: StrPath, size: int = 2**22) -> Generator[bytes]:
+    """The bytes of a regular file, unpacked if it is gz, xz, bz2 or zip, up to the size limit.
+
+    A negative `size` is for a caller that wants them all at once.
+    """
     file = Path(path).expanduser()
-    try:
-        check_size(path, file.stat().st_size)
-        if not file.is_file():
-            kind = "a folder; name the files in it" if file.is_dir() else "not a regular file"
-            raise InputError(f"{path} is {kind}")
-        with file.open("rb") as stream:
-            data = stream.read(count)
-    except OSError as error:
-        raise InputError(f"cannot read {path}: {error.strerror}") from None
+    with ExitStack() as stack:
+        try:
+            on_disk = file.stat().st_size
+            if not file.is_file():
+                kind = "a folder; name the files in it" if file.is_dir() else "not a regular file"
+                raise InputError(f"{path} is {kind}")
+            stream: IO[bytes] = stack.enter_context(file.open("rb"))
+        except OSError as error:
+            raise InputError(f"cannot read {path}: {error.strerror}") from None
+        if size < 0 or size > _GLANCE:
+            check_size(path, on_disk)
+        with library_errors(path, "a compressed file or workbook"):
+            content = _unpacked(path, stream, stack)
+        if content is stream and size < 0:
+            yield stream.read()
+        total = 0
+        while True:
+            with library_errors(path, "a compressed file"):
+                block = content.read(size if size > 0 else 2**24)
+            if not block:
+                return
+            check_size(path, total := total + len(block))
+            yield block
+
+
+def read_bytes(path: StrPath, count: int = -1) -> bytes:
+    """The first `count` bytes, or all, of what `read_blocks` gives."""
+    with closing(read_blocks(path, count)) as blocks:
+        data = b"".join(blocks) if count < 0 else next(blocks, b"")
     if not data:
         raise InputError(f"{path} is empty")
-    for magic, kind in _REFUSED.items():
-        if data.startswith(magic):
-            raise InputError(f"{path} is {kind}")
     return data
 
 
 def read_utf8(path: StrPath) -> bytes:
     """The text of a UTF-8, UTF-16 or Windows Latin-1 file, as UTF-8."""
     data = read_bytes(path)
+    if data.startswith(HDF5):
+        raise InputError(f"{path} is an HDF5 file; export the table as CSV")
     if not data.isascii() or b"\0" in data[:2]:
         from charset_normalizer import from_bytes
 
@@ -74,3 +120,10 @@ def read_utf8(path: StrPath) -> bytes:
             f"{path}, line 1: binary data, or text in an unknown encoding; save it as UTF-8"
         )
     return data
+
+
+def companion(path: Path, word: str, other: str) -> Path | None:
+    """The path with `other` for the last `word` in its name, whatever the case of either."""
+    before, found, after = path.name.lower().rpartition(word)
+    siblings = path.expanduser().parent.iterdir() if found else []
+    return next((each for each in siblings if each.name.lower() == before + other + after), None)

@@ -1,11 +1,10 @@
 """Read a long table as people save it, and find and check its columns."""
 
 import re
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Hashable
 from concurrent.futures import ThreadPoolExecutor
 from functools import reduce
 from itertools import islice
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -16,10 +15,12 @@ import pyarrow.compute as pc
 from jaxmig.errors import InputError
 from jaxmig.files.cells import as_numbers, as_text, decimal_mark, is_text
 from jaxmig.files.delimited import DelimitedText
-from jaxmig.files.header import filled_rows, without_summary
+from jaxmig.files.header import filled_rows, repeated_header, without_summary
 from jaxmig.files.saved import StrPath
 from jaxmig.files.source import check_size, library_errors, read_bytes
-from jaxmig.files.workbook import Sheet, read_sheets
+from jaxmig.files.workbook import Sheet, is_workbook, read_sheets
+
+type Cells = DelimitedText | Sheet
 
 
 def read_table(
@@ -28,7 +29,7 @@ def read_table(
     sheet: str | Callable[[list[str]], bool] | None = None,
     text: Collection[Any] = (),
 ) -> pd.DataFrame:
-    """Read a CSV, TSV, space-separated, xlsx or Parquet table. The content decides which.
+    """Read a CSV, TSV, space-separated, Excel or Parquet table. The content decides which.
 
     Parameters
     ----------
@@ -50,9 +51,20 @@ def read_table(
     >>> table = read_table("edge.csv")
     >>> velocity = numeric_column(table, "velocity")
     """
-    if read_bytes(path, 4) == b"PAR1":
+    if is_parquet(path):
         return _read_parquet(path)
-    sheet_name, cells = _open(path, sheet)
+    return typed_table(path, *_open(path, sheet), text)
+
+
+def is_parquet(path: StrPath) -> bool:
+    """Whether the file starts as Parquet does."""
+    return read_bytes(path, 4) == b"PAR1"
+
+
+def typed_table(
+    path: StrPath, sheet_name: str | None, cells: Cells, text: Collection[Any] = ()
+) -> pd.DataFrame:
+    """What `read_table` gives, from a text file or a sheet that is open already."""
     header = cells.header
     body = [cell for _, row in filled_rows(cells.sample, header.last_line) for cell in row]
     if not body:
@@ -66,15 +78,24 @@ def read_table(
         numbers = None if label in text else as_numbers(column, decimal)
         return as_text(column) if numbers is None else numbers
 
+    rows = None
     with ThreadPoolExecutor(pa.cpu_count()) as pool:
         columns = list(pool.map(convert, labels, raw))
+        if sum(column.type != pa.string() for column in columns) < header.n_numeric:
+            head = [row for row in cells.sample if row[0] <= header.last_line]
+            if (again := repeated_header(raw, head)).any():
+                rows, raw = np.flatnonzero(~again), [column.filter(~again) for column in raw]
+                columns = list(pool.map(convert, labels, raw))
     used = [i for i, column in enumerate(columns) if names[i] or column.null_count < len(column)]
     if not used:
         raise InputError(f"{cells.source} has no rows of data")
     typed = pa.table({str(i): columns[i] for i in used})
     if all(column.null_count for column in typed.columns):
-        typed = typed.filter(reduce(pc.or_, map(pc.is_valid, typed.columns)))
+        filled = reduce(pc.or_, map(pc.is_valid, typed.columns))
+        typed, rows = typed.filter(filled), None if rows is None else rows[filled.to_numpy()]
     table = typed.to_pandas()
+    if rows is not None:  # `row_name` counts the repeated headers too
+        table.index = pd.Index(np.arange(len(rows)) + np.cumsum(again)[rows])
     table.columns = pd.Index([labels[i] for i in used] if header.names else range(len(used)))
     units = {label: unit.strip() for label, unit in zip(labels, header.units, strict=False)}
     table.attrs = {"path": str(path), "sheet": sheet_name, "decimal": decimal, "units": units}
@@ -88,31 +109,46 @@ def _merges(cells: pa.ChunkedArray, values: pa.ChunkedArray) -> bool:
     """Whether cells such as 1 and 01 have become one integer."""
     if values.type != pa.int64():
         return False
+    if not values.null_count and (whole := values.to_numpy()).min() >= 0:
+        # With no character beyond the digits that each number needs, there is nothing to merge.
+        digits = sum(np.count_nonzero(whole >= 10**n) for n in range(1, len(str(whole.max()))))
+        if pc.sum(pc.binary_length(cells)).as_py() == len(whole) + digits:
+            return False
     texts = pa.chunked_array([pc.unique(cells)])
     numbers = as_numbers(texts)
     texts, distinct = texts.filter(pc.is_valid(numbers)), pc.count_distinct(numbers).as_py()
     return len(texts) > distinct and pc.count_distinct(as_text(texts)).as_py() > distinct
 
 
-def _open(path: StrPath, sheet: Any) -> tuple[str | None, DelimitedText | Sheet]:
-    if read_bytes(path, 4) != b"PK\x03\x04":
-        return None, DelimitedText(path)
+def _open(path: StrPath, sheet: Any) -> tuple[str | None, Cells]:
+    found = open_tables(path, sheet)
+    if len(found) > 1:
+        raise InputError(
+            f"{path} has tables on several sheets ({', '.join(map(str, found))}); "
+            "save the one you want by itself"
+        )
+    return found.popitem()
+
+
+def open_tables(
+    path: StrPath, sheet: str | Callable[[list[str]], bool] | None = None
+) -> dict[str | None, Cells]:
+    """A text file under the name None, or the sheets that `read_table` chooses from, by name."""
+    if not is_workbook(path):
+        return {None: DelimitedText(path)}
     sheets = read_sheets(path)
     if not sheets:
         raise InputError(f"{path} has no rows of data")
     if isinstance(sheet, str):
         if sheet not in sheets:
             raise InputError(f"{path} has no sheet {sheet!r}; its sheets are {', '.join(sheets)}")
-        return sheet, sheets[sheet]
+        return {sheet: sheets[sheet]}
     names = (
         [name for name, each in sheets.items() if sheet and sheet(each.header.names)]
         or [name for name, each in sheets.items() if each.header.n_numeric > 1]
         or list(sheets)
     )
-    if len(names) > 1:
-        fix = "choose one with sheet= (--sheet)" if sheet else "save the one you want by itself"
-        raise InputError(f"{path} has tables on several sheets ({', '.join(names)}); {fix}")
-    return names[0], sheets[names[0]]
+    return {name: sheets[name] for name in names}
 
 
 def _read_parquet(path: StrPath) -> pd.DataFrame:
@@ -120,14 +156,49 @@ def _read_parquet(path: StrPath) -> pd.DataFrame:
 
     with (
         library_errors(path, "a Parquet file"),
-        pyarrow.parquet.ParquetFile(Path(path).expanduser()) as file,
+        pyarrow.parquet.ParquetFile(pa.BufferReader(read_bytes(path))) as file,
     ):
         check_size(path, 8 * file.metadata.num_rows * file.metadata.num_columns)
         content = file.read()
         content.validate(full=True)
-        table = index_as_columns(content.to_pandas()).reset_index(drop=True)
+        # pandas cannot restore every type that it notes in a file, so each column's own is used.
+        table = content.to_pandas(types_mapper=pd.ArrowDtype)
+        table = with_plain_types(index_as_columns(table).reset_index(drop=True))
     table.attrs = {"path": str(path)}
     return table
+
+
+def with_plain_types(table: pd.DataFrame) -> pd.DataFrame:
+    """`table` with NumPy's types or text for Arrow's, on which much of pandas fails."""
+    plain = table.copy(deep=False)
+    for position, dtype in enumerate(table.dtypes):
+        if isinstance(dtype, pd.ArrowDtype):
+            cells = pa.array(table.iloc[:, position])
+            if pa.types.is_string_view(cells.type):
+                cells = cells.cast(pa.large_string())
+            elif pa.types.is_decimal(cells.type):
+                cells = cells.cast(pa.float64())
+            exact = (
+                {cells.type: pd.Int64Dtype()}
+                if cells.type == pa.int64() and cells.null_count
+                else {}
+            )
+            plain.isetitem(position, cells.to_pandas(types_mapper=exact.get).array)
+    return plain
+
+
+def flat_columns(table: pd.DataFrame) -> list[Any]:
+    """The labels of the columns that hold one value in a row, and not a list or a record."""
+
+    def is_flat(column: pd.Series) -> bool:
+        first = next((cell for cell in column.array if pd.isna(cell) is not True), None)
+        return isinstance(first, Hashable)
+
+    return [
+        label
+        for position, (label, dtype) in enumerate(zip(table.columns, table.dtypes, strict=True))
+        if dtype != np.dtype(object) or is_flat(table.iloc[:, position])
+    ]
 
 
 def index_as_columns(table: pd.DataFrame) -> pd.DataFrame:

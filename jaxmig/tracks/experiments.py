@@ -5,31 +5,37 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from jaxmig.errors import InputError
-from jaxmig.tracks.formats import matching
+from jaxmig.files.table import flat_columns
+from jaxmig.tracks.names import matching
 
 # A cell cannot be in two of these, so an id that is belongs to two cells.
-_EXPERIMENTS = (
+EXPERIMENTS = (
     "condition treatment replicate experiment plate well wellid movie video fov site scene cid "
-    "metadatawell metadatasite"
+    "metadatawell metadatasite groupnumber donor patient mouse animal"
 )
 # These may also describe a frame or a state. They count only where ids clash without them.
-_MAYBE_EXPERIMENTS = "file filename position pos field series sample dataset group cluster"
+MAYBE_EXPERIMENTS = "file filename position pos field series sample dataset group cluster"
+_PLATE_COLUMNS = 48  # of a plate with 1536 wells
+
+
+def label_columns(table: pd.DataFrame) -> list[Any]:
+    """The columns whose names say that they label a movie or a group."""
+    return matching(flat_columns(table), f"{EXPERIMENTS} {MAYBE_EXPERIMENTS}")
 
 
 def naming_columns(table: pd.DataFrame) -> list[Any]:
     """The columns that may name a movie. In the others, 0.5 and 0.50 are one dose."""
-    named = matching(table.columns, f"{_EXPERIMENTS} {_MAYBE_EXPERIMENTS}")
+    named = label_columns(table)
     return [name for name in named if not matching([name], "condition treatment position pos")]
 
 
 def movie_columns(table: pd.DataFrame) -> list[Any]:
     """The columns that tell which movie a track is from."""
-    named = matching(table.columns, f"{_EXPERIMENTS} {_MAYBE_EXPERIMENTS}")
-    found = [name for name in named if not _varies(table["track"], table[name])]
+    named = label_columns(table)
+    found = [name for name in named if not varies(table["track"], table[name])]
     if table["track"].dtype.kind in "iuf":
         return found
-    firsts = table.drop_duplicates("track")
+    firsts = table[flat_columns(table)].drop_duplicates("track")
     ids = [f"/{name}" for name in firsts["track"]]
     return found + [  # and those that `prefix_ids` has put before the ids
         name
@@ -38,44 +44,26 @@ def movie_columns(table: pd.DataFrame) -> list[Any]:
     ]
 
 
-def _varies(track: pd.Series, column: pd.Series) -> bool:
-    pairs = pd.DataFrame({"track": track, "value": column}).dropna().drop_duplicates()
-    return not pairs["track"].is_unique
+def varies(track: pd.Series, column: pd.Series) -> bool:
+    """Whether any track id goes with several values of `column`."""
+    ids, values = pd.factorize(track)[0], pd.factorize(column)[0]
+    known = (ids >= 0) & (values >= 0)
+    if not known.all():
+        ids, values = ids[known], values[known]
+    any_value = np.zeros(ids.max(initial=0) + 1, values.dtype)
+    any_value[ids] = values
+    return bool((any_value[ids] != values).any())
 
 
-def restarting_columns(
-    points: pd.DataFrame, others: pd.DataFrame, lineages: bool, source: str, track: Any
-) -> list[Any]:
-    """The columns of `others` in each of whose values the track ids of `points` start again.
-
-    With `lineages`, several spots of a track in one frame are daughters and need no explanation.
-    `source` and `track`, the label of the id column, are for the error message.
-    """
-    if others.columns.empty:
+def plate_columns(table: pd.DataFrame) -> list[Any]:
+    """Row and Column, if they name the wells of a plate and are not an image's coordinates."""
+    found = matching(flat_columns(table), "row col column")
+    if len(found) != 2:
         return []
-    named = matching(others.columns, _EXPERIMENTS)
-    found = [name for name in named if _varies(points["track"], others[name])]
-    moment = points[["track", "frame"]]
-    if not moment.duplicated().any():
-        return found
-    counted = ~points.duplicated() & points.notna().all(axis=1)
-
-    def clashes(names: list[Any]) -> int:
-        return int(pd.concat([moment, others[names]], axis=1)[counted].duplicated().sum())
-
-    for name in matching(others.columns, _MAYBE_EXPERIMENTS):
-        if clashes([*found, name]) < clashes(found):
-            found.append(name)
-    if not lineages and clashes(found) > 0.1 * len(points):
-        for name in others.select_dtypes(exclude="float"):
-            pieces = pd.concat([points["track"], others[name]], axis=1).astype(str)
-            if 2 * len(pieces.drop_duplicates()) <= len(points) and not clashes([*found, name]):
-                raise InputError(
-                    f"{source}: track ids repeat for each {name}. If those are different cells, "
-                    f'give columns={{"track": ["{name}", "{track}"]}} '
-                    f"or --columns track={name},track={track}"
-                )
-    return found
+    wells = table[found].dropna().drop_duplicates()
+    numbers = wells.select_dtypes("number").to_numpy(float)
+    on_plate = np.isin(numbers, np.arange(_PLATE_COLUMNS + 1)).all()
+    return found if on_plate and 2 * len(wells) <= len(table) else []
 
 
 def whole_as_int(labels: pd.Series) -> pd.Series:

@@ -1,21 +1,24 @@
-"""Cut tracks that divide or merge into pieces that follow one cell each."""
+"""Links between spots, and the tracks of one cell each that they make."""
 
 from collections import Counter
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from jaxmig.errors import InputError
+from jaxmig.files.table import numeric_column
+from jaxmig.tracks.experiments import label_columns
+from jaxmig.tracks.names import ending_in, matching, name_words
+
+_MISSING_SPOT = "links left out because a spot is missing"
+_MOST_DAUGHTERS = 4
 
 
-def split_at_branches(
-    points: pd.DataFrame, spots: pd.Series, links: pd.DataFrame, notes: Counter[str], source: str
-) -> pd.DataFrame:
-    """Relabel `points` so that each track is an unbranched chain of `links`.
-
-    `spots` holds each point's id and `links` two columns of such ids. Track 7 with one division
-    becomes 7_1, 7_2 and 7_3. The result gains ``parent``, and ``lineage`` with the old ids.
-    """
+def linked_rows(
+    spots: pd.Series, links: pd.DataFrame, notes: Counter[str], source: str
+) -> np.ndarray:
+    """`links`, two columns of ids among `spots`, as row positions of shape (links, 2)."""
     known = np.flatnonzero(spots.notna())
     index = pd.Index(spots.iloc[known])
     if not index.is_unique:
@@ -24,9 +27,82 @@ def split_at_branches(
     found = (ends >= 0).all(axis=1)
     if 2 * found.sum() < len(ends):
         raise InputError(f"{source}: most links name spots that it lacks; are they of this movie?")
-    notes["links left out because a spot is missing"] += int((~found).sum())
+    notes[_MISSING_SPOT] += int((~found).sum())
+    return ends[found]
+
+
+def parent_rows(
+    table: pd.DataFrame, roles: dict[str, Any], frame: np.ndarray, notes: Counter[str]
+) -> np.ndarray | None:
+    """The links, as `linked_rows` gives them, if the table names each spot's previous spot."""
+    if found := ending_in(table.columns, "trackobjectsparentobjectnumber"):
+        return _cellprofiler_rows(table, found, roles["x"], frame, notes)
+    found = matching(table.columns, "parentid parentspotid parentnodeid previousid previd")
+    found = found or ([] if "track" in roles else matching(table.columns, "parent"))
+    if not found or "spot" not in roles or not table[roles["spot"]].is_unique:
+        return None
+    earlier = pd.Index(table[roles["spot"]]).get_indexer(table[found[0]])
+    later = np.flatnonzero(earlier >= 0)
+    children = np.bincount(earlier[later], minlength=1)
+    if 3 * np.count_nonzero(children) <= len(table):
+        return None  # the column names tracks
+    later = later[children[earlier[later]] <= _MOST_DAUGHTERS]  # else that id means "none"
+    return np.stack([earlier[later], later], axis=1)
+
+
+def _cellprofiler_rows(
+    table: pd.DataFrame, parents: list[Any], x: Any, frame: np.ndarray, notes: Counter[str]
+) -> np.ndarray | None:
+    """An object is known by its number and its image's. Without a parent, both are 0."""
+
+    def numbers(labels: list[Any]) -> np.ndarray | None:
+        # One table may hold nuclei and cells, whose columns start with those words.
+        own = [label for label in labels if name_words(label)[0] == name_words(x)[0]] or labels
+        return numeric_column(table, own[0]) if own else None
+
+    plain = [label for label in table.columns if "parent" not in name_words(label)]
+    number, parent = numbers(ending_in(plain, "objectnumber")), numbers(parents)
+    if number is None or parent is None:
+        return None
+    image = numbers(ending_in(plain, "imagenumber"))
+    parent_image = numbers(ending_in(table.columns, "trackobjectsparentimagenumber"))
+    if image is None or parent_image is None:
+        image = frame if image is None else image
+        parent_image = image - 1
+    # Images may be counted anew in each labelled movie, or in each of several pasted tables.
+    labelled = [table[label] for label in label_columns(table)]
+    pasted = np.cumsum(np.diff(image, prepend=image[0]) < 0)
+    for movie in [], labelled, [pasted]:
+        objects = pd.MultiIndex.from_arrays([*movie, image, number])
+        if objects.is_unique:
+            break
+    else:
+        return None
+    earlier = objects.get_indexer(pd.MultiIndex.from_arrays([*movie, parent_image, parent]))
+    notes[_MISSING_SPOT] += int(((earlier < 0) & (parent > 0)).sum())
+    later = np.flatnonzero((earlier >= 0) & (parent > 0))
+    return np.stack([earlier[later], later], axis=1)
+
+
+def lineage_ids(ends: np.ndarray, n_rows: int) -> pd.Series:
+    """A number from 1 for each set of rows that links connect. A row without a link has none."""
+    from scipy.sparse import coo_array, csgraph
+
+    graph = coo_array((np.ones(len(ends), bool), tuple(ends.T)), shape=(n_rows, n_rows))
+    family = pd.Series(csgraph.connected_components(graph, directed=False)[1])
+    codes = pd.Series(pd.factorize(family.where(family.duplicated(keep=False)))[0] + 1)
+    return codes.astype("Int64").mask(codes == 0)
+
+
+def split_at_branches(
+    points: pd.DataFrame, ends: np.ndarray, notes: Counter[str], source: str
+) -> pd.DataFrame:
+    """Relabel `points` so that each track is an unbranched chain of links.
+
+    `ends` holds each link's two rows. Track 7 with one division becomes 7_1, 7_2 and 7_3. The
+    result gains ``parent``, and ``lineage`` with the old ids.
+    """
     frame, n = points["frame"].to_numpy(), len(points)
-    ends = ends[found]
     ends = np.where((frame[ends[:, 0]] > frame[ends[:, 1]])[:, None], ends[:, ::-1], ends)
     ends = ends[frame[ends[:, 0]] < frame[ends[:, 1]]]
     earlier, later = np.divmod(np.unique(ends[:, 0] * n + ends[:, 1]), n)

@@ -1,24 +1,31 @@
 """Read tracks from one source or from the files of an experiment."""
 
+import math
 import os
+import re
+import statistics
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
+from operator import itemgetter
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import pandas as pd
 
 from jaxmig.errors import InputError
-from jaxmig.files.source import read_bytes
+from jaxmig.files.source import companion, read_bytes
 from jaxmig.tracks.experiments import prefix_ids
-from jaxmig.tracks.sources import companion, open_spots
-from jaxmig.tracks.spots import spots_to_tracks
-from jaxmig.tracks.table import Tracks
-from jaxmig.tracks.units import Calibration
+from jaxmig.tracks.plausibility import COPIES, Motion
+from jaxmig.tracks.sources import open_spots, read_edges
+from jaxmig.tracks.spots import Reading, spots_to_tracks
+from jaxmig.tracks.table import INTERVAL_TOLERANCE, Tracks, calibrated
+from jaxmig.tracks.timing import IGNORE_TIMES
+from jaxmig.tracks.trackers.geff import is_zarr
+from jaxmig.tracks.units import SECONDS, Calibration, in_seconds
 
 _ONE_SOURCE = str | os.PathLike | pd.DataFrame
-# How TrackMate, now and before version 7, names a spot table and its edge table.
-_EDGE_NAMES = [("spots", "edges"), ("spots", "links")]
+# How TrackMate, now and before version 7, and Mastodon name a spot table and its edge table.
+_EDGE_NAMES = [("spots", "edges"), ("spots", "links"), ("spot", "link")]
 
 
 class _Movie(NamedTuple):
@@ -36,7 +43,7 @@ def read_tracks(
     length_unit: str | None = None,
     time_unit: str | None = None,
     edges: Any = None,
-    sheet: str | None = None,
+    sheet: str | Sequence[str] | None = None,
 ) -> Tracks:
     """Read what a tracker saved.
 
@@ -48,18 +55,20 @@ def read_tracks(
     columns
         Names, or positions from 0, for the roles that are not found by name: track, frame (or
         time), x, y, z, spot, parent, condition, replicate. ``track`` may be a list of columns.
+        None says that no column plays a role: ``{"time": None}`` sets the file's times aside.
     pixel_size
         Micrometres per unit of the file's coordinates. For a file that is already calibrated it
         is refused, so that nothing is scaled twice, unless `length_unit` is given too.
     frame_interval
-        Minutes per frame. It replaces the file's.
+        Minutes per frame. It replaces the file's. One that is the file's own in another unit, such
+        as 60 for 60 s, is refused unless `time_unit` is given too.
     length_unit, time_unit
         The units of `pixel_size` and `frame_interval`. Given alone, they name the unit of the
         file's positions and times, or the unit to convert to if the file states one.
     edges
-        TrackMate's edge table for a spot table, as a path or DataFrame. It resolves divisions.
+        TrackMate's edge table or Mastodon's link table, as a path or DataFrame, for divisions.
     sheet
-        The sheet to read, if several in a workbook hold positions.
+        The sheet or sheets to read. By default all that hold positions, each as a ``condition``.
 
     Returns
     -------
@@ -72,17 +81,35 @@ def read_tracks(
     >>> jm.read_tracks("spots.csv", pixel_size=0.465, frame_interval=10)
     >>> jm.read_tracks({"control": ["day1.xml", "day2.xml"], "knockdown": "day3.xml"})
     """
+    user = Calibration(length_unit, time_unit, frame_interval, pixel_size)
+    return read_source(source, columns, user, edges, sheet).tracks
+
+
+def read_source(
+    source: Any,
+    columns: Mapping[str, Any] | None,
+    user: Calibration,
+    edges: Any = None,
+    sheet: str | Sequence[str] | None = None,
+) -> Reading:
+    """`read_tracks`, with what the source itself says about units."""
     if not isinstance(columns, Mapping | None):
         raise InputError('columns must map roles to columns, such as {"track": "Cell"}')
-    user = Calibration(length_unit, time_unit, frame_interval, pixel_size)
+    sheets = [] if sheet is None else [sheet] if isinstance(sheet, str) else sheet
+    if not isinstance(sheets, Sequence) or not all(isinstance(name, str) for name in sheets):
+        raise InputError(f"sheet must be a sheet's name or a list of names, not {sheet!r}")
 
-    def read(movie: _Movie) -> Tracks:
-        spots = open_spots(movie.source, sheet)
+    def read(movie: _Movie) -> Reading:
+        found = open_spots(movie.source, sheets)
         if movie.edges is not None:
-            from jaxmig.tracks.trackmate import read_edges
-
-            spots.links = read_edges(movie.edges)
-        return spots_to_tracks(spots, columns or {}, user)
+            for spots in found.values():
+                spots.links = read_edges(movie.edges)
+        parts = [spots_to_tracks(spots, columns or {}, user) for spots in found.values()]
+        if len(parts) == 1:
+            return parts[0]
+        # Sheets that list their own conditions keep them.
+        label = "sheet" if "condition" in parts[0].tracks.to_frame() else "condition"
+        return _combine(parts, [f"sheet {name}" for name in found], [{label: n} for n in found])
 
     if isinstance(source, _ONE_SOURCE):
         return read(_Movie(source, edges=edges))
@@ -93,7 +120,11 @@ def read_tracks(
     if not movies:
         raise InputError("no files to read")
     names = short_names([movie.source for movie in movies])
-    return _combine(movies, names, [read(movie) for movie in movies])
+    labels = [
+        ({} if movie.condition is None else {"condition": movie.condition}) | {"replicate": name}
+        for movie, name in zip(movies, names, strict=True)
+    ]
+    return _combine([read(movie) for movie in movies], names, labels)
 
 
 def _movies(files: Any, condition: Any) -> list[_Movie]:
@@ -122,7 +153,8 @@ def _movies(files: Any, condition: Any) -> list[_Movie]:
 
 
 def _resolved(path: Any) -> Path:
-    read_bytes(path, 1)
+    if not is_zarr(path):
+        read_bytes(path, 1)
     return Path(path).expanduser().resolve()
 
 
@@ -134,30 +166,58 @@ def short_names(sources: list[Any]) -> list[str]:
     for path, count in Counter(paths.values()).items():
         if count > 1:
             raise InputError(f"{path} is listed twice, which would count its cells twice")
-    names = {i: path.stem for i, path in paths.items()}
+    names = {i: re.sub(r"(?<=.)\.[^.]+(\.(gz|xz|bz2|zip))?$", "", p.name) for i, p in paths.items()}
     if len(set(names.values())) < len(names):
         root = os.path.commonpath(list(paths.values()))
         names = {i: ":".join(path.relative_to(root).parts) for i, path in paths.items()}
     return [names.get(i, f"table {i + 1}") for i in range(len(sources))]
 
 
-def _combine(movies: list[_Movie], names: list[str], parts: list[Tracks]) -> Tracks:
-    tables, notes = [], Counter[str]()
-    for movie, name, part in zip(movies, names, parts, strict=True):
-        parts[0].check_same_units(part, (names[0], name))
+def check_one_interval(readings: Sequence[Reading], names: Sequence[str]) -> None:
+    """Refuse sources that state different frame intervals, whatever interval the user gave."""
+    stated = [(part.stated, name) for part, name in zip(readings, names, strict=True)]
+    timed = [(seconds, each, name) for each, name in stated if (seconds := in_seconds(each))]
+    # Times of no stated unit that rise by 1 are frame numbers.
+    bare = [
+        (interval, each, name)
+        for each, name in stated
+        if (interval := each.frame_interval) and interval != 1 and each.time_unit is None
+    ]
+    for group in filter(None, (timed, bare)):
+        low, high = (pick(group, key=itemgetter(0)) for pick in (min, max))
+        if not math.isclose(low[0], high[0], rel_tol=INTERVAL_TOLERANCE):
+            one, other = (
+                f"{each.frame_interval:g} {each.time_unit or 'units'} in {name}"
+                for _, each, name in (low, high)
+            )
+            raise InputError(f"frame intervals differ: {one}, {other}; {IGNORE_TIMES}")
+
+
+def _combine(parts: list[Reading], names: list[str], labels: list[dict[str, Any]]) -> Reading:
+    """One table, with each part's `labels` as columns and before its ids."""
+    check_one_interval(parts, names)
+    first, tables, notes, intervals = parts[0].tracks, [], Counter[str](), []
+    for (part, _), name, own in zip(parts, names, labels, strict=True):
+        if {part.time_unit, first.time_unit} <= SECONDS.keys():
+            interval = part.frame_interval * (SECONDS[part.time_unit] / SECONDS[first.time_unit])
+            part = calibrated(part, 1, part.length_unit, interval, first.time_unit)
+        first.check_same_units(part, (names[0], name))
         table = part.to_frame()
-        # A file that lists its own replicates keeps them.
-        labels = {"file" if "replicate" in table else "replicate": name}
-        if movie.condition is not None:
-            labels = {"condition": movie.condition} | labels
-        table = table.rename(columns={label: f"source_{label}" for label in labels})
-        table = table.assign(**{label: [value] * len(table) for label, value in labels.items()})
-        tables.append(prefix_ids(table, table[list(labels)]))
+        if "replicate" in table:  # a file that lists its own replicates keeps them
+            own = {"file" if label == "replicate" else label: own[label] for label in own}
+        table = table.rename(columns={label: f"source_{label}" for label in own})
+        table = table.assign(**{label: [value] * len(table) for label, value in own.items()})
+        tables.append(prefix_ids(table, table[list(own)]))
         notes.update(part.notes)
-    return Tracks(
+        intervals.append(part.frame_interval)
+    tracks = Tracks(
         pd.concat(tables, ignore_index=True),
-        length_unit=parts[0].length_unit,
-        time_unit=parts[0].time_unit,
-        frame_interval=float(pd.Series([part.frame_interval for part in parts]).median()),
+        length_unit=first.length_unit,
+        time_unit=first.time_unit,
+        frame_interval=statistics.median(intervals),
         notes=notes,
     )
+    if copies := Motion(tracks).copies():  # of a track in any part
+        tracks.notes[COPIES] = copies
+    stated = [part.stated for part in parts]
+    return Reading(tracks, next((each for each in stated if each.frame_interval), stated[0]))

@@ -1,110 +1,110 @@
-"""Open a file of any supported kind as a table of spots."""
+"""Open a file of any supported kind as tables of spots."""
 
 import re
+from collections.abc import Sequence
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
 from jaxmig.errors import InputError
-from jaxmig.files.cells import is_number
 from jaxmig.files.saved import StrPath
-from jaxmig.files.source import read_bytes, read_utf8
-from jaxmig.files.table import find_column, index_as_columns, numeric_column, read_table
-from jaxmig.files.workbook import read_sheets
-from jaxmig.tracks.clock import spacing
-from jaxmig.tracks.formats import column_unit, find_format, has_positions, matching
+from jaxmig.files.source import HDF5, read_bytes
+from jaxmig.files.table import (
+    Cells,
+    index_as_columns,
+    is_parquet,
+    numeric_column,
+    open_tables,
+    read_table,
+    typed_table,
+    with_plain_types,
+)
+from jaxmig.tracks.formats import find_format, has_positions
+from jaxmig.tracks.names import ending_in
 from jaxmig.tracks.spots import Spots
-from jaxmig.tracks.units import CANONICAL, SECONDS, Calibration
+from jaxmig.tracks.trackers.geff import is_zarr, read_geff
+from jaxmig.tracks.trackers.imagej import is_mtrack2, read_mdf, read_mtrack2
+from jaxmig.tracks.trackers.imaris import with_times
+from jaxmig.tracks.wide import as_long, cell_columns
 
 
-def open_spots(source: StrPath | pd.DataFrame, sheet: str | None = None) -> Spots:
-    """Read `source`. Its first bytes decide how, not its extension."""
+def open_spots(
+    source: StrPath | pd.DataFrame, sheets: Sequence[str] = ()
+) -> dict[str | None, Spots]:
+    """The spots on each of a workbook's `sheets`, or of any other source under the name None.
+
+    By default, the sheets are all that hold positions. First bytes decide how to read a file.
+    """
     if isinstance(source, pd.DataFrame):
-        table = index_as_columns(source).copy(deep=False)
+        table = with_plain_types(index_as_columns(source))
         # The rows may have changed since `read_table` read them, so their lines are unknown.
         table.attrs = {"units": source.attrs.get("units", {})} if "path" in source.attrs else {}
-        return Spots("the table", table)
-    start = read_bytes(source, 256).replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xff\xfe \t\r\n")
-    if re.match(rb"<(\?xml|!|\w+[ >\r\n])", start):
-        from jaxmig.tracks.trackmate import read_xml
-
-        return read_xml(source)
-    if re.match(rb"MATLAB \d\.\d MAT-file", start):
-        return Spots(str(source), _read_mat(source))
-    if re.match(rb"MTrackJ \S+ Data File", start):
-        return Spots(str(source), _read_mdf(source))
-    table = read_table(source, sheet=sheet or has_positions)
-    spots = Spots(str(source), table)
-    if find_format(table.columns).name == "Imaris":
-        spots.calibration = _imaris_clock(Path(source), table)
-    return spots
-
-
-def companion(path: Path, word: str, other: str) -> Path | None:
-    """The path with `other` for the last `word` in its name, whatever the case of either."""
-    before, found, after = path.name.lower().rpartition(word)
-    siblings = path.expanduser().parent.iterdir() if found else []
-    return next((each for each in siblings if each.name.lower() == before + other + after), None)
-
-
-def _imaris_clock(path: Path, positions: pd.DataFrame) -> Calibration:
-    """The frame interval, from the Time table or sheet that Imaris writes beside Position."""
-    if positions.attrs.get("sheet") and "Time" in read_sheets(path):
-        table = read_table(path, sheet="Time")
-    elif beside := companion(path, "position", "time"):
-        table = read_table(beside)
-    else:
-        return Calibration()
-    # The first column holds clock times. It may be called Time, like the column of frames.
-    value, rest = table.columns[0], table.columns[1:]
-    frames = matching(rest, "timeindex") or matching(rest, "time time1")
-    unit = column_unit(table, value)
-    for label in matching(rest, "unit"):
-        unit = CANONICAL.get(str(table[label].iloc[0]).casefold(), unit)
-    if not frames or unit not in SECONDS:
-        return Calibration()
-    frame, first = np.unique(
-        numeric_column(table, find_column(table, frames[0])), return_index=True
-    )
-    interval = spacing(np.zeros(len(frame)), numeric_column(table, value)[first], frame)
-    return Calibration(time_unit=unit, frame_interval=interval)
-
-
-def _read_mat(path: StrPath) -> pd.DataFrame:
-    """The layout of Allen et al. (2020): one matrix with columns frame, x, y, dx, dy, cell."""
-    from jaxmig.files.matlab import read_arrays
-
-    found = {name: each for name, each in read_arrays(path).items() if each.shape[1:] == (6,)}
-    names = ["controldata"] if "controldata" in found else list(found)
-    if len(names) != 1:
+        return {None: Spots("the table", as_long(table))}
+    if (spots := _own_format(source)) is not None:
+        return {None: spots}
+    found: dict[str | None, Cells] = {}
+    for sheet in sheets:
+        found |= open_tables(source, sheet)
+    if not sheets:  # a sheet that holds only a header is a template
+        found = open_tables(source, _holds_positions)
+        found = {name: cells for name, cells in found.items() if _has_rows(cells)} or found
+    if (
+        len(found) > 1
+        and not sheets
+        and not _holds_positions(found[next(iter(found))].header.names)
+    ):
         raise InputError(
-            f"{path} must hold one matrix with the columns frame, x, y, dx, dy, cell, "
-            f"and has {len(names)} with six columns"
+            f"{source} has tables on several sheets ({', '.join(map(str, found))}), and none names "
+            "its positions; choose with sheet= (--sheet)"
         )
-    frame, x, y, _, _, cell = found[names[0]].astype(float).T
-    table = pd.DataFrame({"track": np.rint(cell), "frame": np.rint(frame), "x": x, "y": y})
-    table.attrs["path"] = str(path)
-    return table
+    return {name: _from_cells(source, name, cells) for name, cells in found.items()}
 
 
-def _read_mdf(path: StrPath) -> pd.DataFrame:
-    """MTrackJ's data file. Positions are in pixels, and track numbers restart in each cluster."""
-    rows: list[list[float]] = []
-    within, line = {"Cluster": 1.0, "Track": 1.0}, 0
-    for line, text in enumerate(read_utf8(path).decode().splitlines(), 1):
-        word, *cells = text.split() or [""]
-        if word == "End":
-            table = pd.DataFrame(rows, columns=["cid", "track", "x", "y", "z", "frame"])
-            table.attrs["path"] = str(path)
-            return table.astype({"cid": int})
-        if word == "Point" or word in within:
-            count = 5 if word == "Point" else 1
-            if sum(map(is_number, cells[:count])) < count or not cells[0][:9].isdecimal():
-                raise InputError(f"{path}, line {line}: {word} is cut short or holds text")
-            numbers = [float(cell.replace(",", ".").replace("−", "-")) for cell in cells[:count]]
-            if word == "Point":
-                rows.append([*within.values(), *numbers[1:]])
-            else:
-                within[word] = numbers[0]
-    raise InputError(f"{path}, line {line}: the file is cut short; its End line is missing")
+def _has_rows(cells: Cells) -> bool:
+    return any(line > cells.header.last_line for line, _ in cells.sample)
+
+
+def _holds_positions(labels: list[str]) -> bool:
+    return has_positions(labels) or bool(cell_columns(labels))
+
+
+def _own_format(path: StrPath) -> Spots | None:
+    """The spots of a file that is not a text table or a workbook. Heavy readers load on demand."""
+    if is_zarr(path):
+        return read_geff(path)
+    start = read_bytes(path, 256)
+    if start.startswith(HDF5):
+        from jaxmig.tracks.trackers.btrack import read_btrack
+
+        return read_btrack(path)
+    text = start.replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xff\xfe \t\r\n")
+    if re.match(rb"<(\?xml|!|\w+[ >\r\n])", text):
+        from jaxmig.tracks.trackers.xml import read_xml
+
+        return read_xml(path)
+    if re.match(rb"MATLAB \d\.\d MAT-file", text):
+        from jaxmig.tracks.trackers.matlab import read_mat
+
+        return read_mat(path)
+    if re.match(rb"MTrackJ \S+ Data File", text):
+        return read_mdf(path)
+    return Spots(str(path), as_long(read_table(path))) if is_parquet(path) else None
+
+
+def _from_cells(path: StrPath, sheet: str | None, cells: Cells) -> Spots:
+    if is_mtrack2(cells):
+        return read_mtrack2(cells)
+    table = typed_table(path, sheet, cells)
+    if find_format(table.columns).name == "Imaris":
+        table = with_times(Path(path), table)
+    return Spots(cells.source, as_long(table))
+
+
+def read_edges(source: StrPath | pd.DataFrame) -> pd.DataFrame:
+    """The two columns of spot ids in TrackMate's edge table or Mastodon's link table."""
+    table = source if isinstance(source, pd.DataFrame) else read_table(source)
+    ends = {
+        end: next(iter(ending_in(table.columns, f"{end}spotid")), f"SPOT_{end.upper()}_ID")
+        for end in ("source", "target")
+    }
+    return pd.DataFrame({end: numeric_column(table, label) for end, label in ends.items()})

@@ -1,28 +1,46 @@
 """The one path from any table of spots to Tracks."""
 
+import math
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from jaxmig.errors import InputError
-from jaxmig.files.table import exact_labels, numeric_column, text_column, with_distinct_labels
-from jaxmig.tracks import clock
+from jaxmig.files.table import flat_columns, list_columns, text_column, with_distinct_labels
+from jaxmig.tracks import ids, lineage, restarts, timing
 from jaxmig.tracks.experiments import (
-    joined,
+    label_columns,
     naming_columns,
     prefix_ids,
-    restarting_columns,
     whole_as_int,
 )
-from jaxmig.tracks.formats import column_unit, find_format, find_roles, matching, name_key
-from jaxmig.tracks.lineage import split_at_branches
+from jaxmig.tracks.formats import find_format
+from jaxmig.tracks.names import column_unit, matching, name_key, name_words
+from jaxmig.tracks.placeholders import lost_points, without_flagged
+from jaxmig.tracks.plausibility import Motion
 from jaxmig.tracks.points import REQUIRED, coordinate_column, frame_column
-from jaxmig.tracks.table import Tracks
-from jaxmig.tracks.units import CANONICAL, SECONDS, Calibration, length_scale, time_scale
+from jaxmig.tracks.roles import find_roles, is_vague, unsettled
+from jaxmig.tracks.table import Tracks, calibrated
+from jaxmig.tracks.units import (
+    CANONICAL,
+    SECONDS,
+    Calibration,
+    in_seconds,
+    length_scale,
+    time_scale,
+)
+
+# The share of steps that may go from one cell to another. Less is allowed for a column called
+# label or ID, because labels given in reading order often stay with a cell by chance, and next to
+# none if such labels also run from 1 up in every frame.
+_SWAPS, _SWAPS_OF_LABELS, _SWAPS_OF_COUNTS = 0.2, 0.04, 0.005
+_MEASURES = {"area", "volume", "size", "radius", "length", "intensity", "quality", "speed"}
 
 
 @dataclass
@@ -34,78 +52,274 @@ class Spots:
     links: pd.DataFrame | None = None  # two columns of spot ids
     calibration: Calibration = field(default_factory=Calibration)
     notes: Counter[str] = field(default_factory=Counter)
+    roles: dict[str, Any] = field(default_factory=dict)  # the columns that the format itself names
 
 
-def spots_to_tracks(spots: Spots, columns: Mapping[str, Any], user: Calibration) -> Tracks:
-    """Find the columns, frames, units and lineages of `spots`."""
-    table, notes = spots.table, Counter(spots.notes)
-    if table.empty:
-        raise InputError(f"{spots.name} has no tracked points")
-    if not table.columns.is_unique:
-        twice = table.columns[table.columns.duplicated()][0]
-        raise InputError(f"{spots.name} has two columns called {twice}")
-    roles = find_roles(table, columns, spots.name)
-    table = with_distinct_labels(table, [*roles["within"], *naming_columns(table)])
-    if "frame" in columns and "time" not in columns and "frame" not in name_key(roles["frame"]):
-        roles["time"] = roles.pop("frame")  # the user's choice may count frames or tell the time
-    when = roles["frame" if "frame" in roles else "time"]
-    seconds = None if "frame" in roles else clock.clock_seconds(table[when])
-    read_when = frame_column if "frame" in roles else coordinate_column
-    core = {
-        "track": _track_ids(table, roles["track"]),
-        "frame": read_when(table, when) if seconds is None else seconds,
-        "x": coordinate_column(table, roles["x"]),
-        "y": coordinate_column(table, roles["y"]),
-    }
-    points = pd.DataFrame(core, copy=False).reset_index(drop=True)
-    others, renamed = _other_columns(table, roles, points["track"])
-    links = _parent_links(table, roles) if spots.links is None else spots.links
-    lineages = links is not None or find_format(table.columns).name == "TrackMate"
+class Reading(NamedTuple):
+    """Tracks, and what their source says about units, whatever the user gave."""
 
-    within = [renamed.get(label, label) for label in roles["within"]]
-    within = within or restarting_columns(points, others, lineages, spots.name, roles["track"])
-    points = pd.concat([points, others], axis=1)
-    if within:
-        points = prefix_ids(points, others[within])
-        text = f"tracks whose ids restart in each {' and '.join(map(str, within))}, kept apart"
-        notes[text] = points["track"].nunique()
+    tracks: Tracks
+    stated: Calibration
 
-    stated = spots.calibration._replace(
-        length_unit=spots.calibration.length_unit or _length_unit(table, roles, spots.name)
-    )
-    if "time" in roles and stated.frame_interval is None:
-        groups = joined(others[within]) if within else None
-        points["frame"], interval, unit = _timing(spots, roles, points, groups, user, notes)
-        stated = stated._replace(frame_interval=interval, time_unit=unit)
-    if links is not None:
-        if "spot" not in roles:
-            raise InputError(f"{spots.name} has no column of spot ids for the edges to refer to")
-        points = split_at_branches(points, table[roles["spot"]], links, notes, spots.name)
-    if "z" in roles and table[roles["z"]].nunique() > 1:
-        notes["points projected from 3D onto xy"] = len(points)
 
-    try:
-        scale, length_unit = length_scale(stated, user)
-        frame_interval, time_unit = time_scale(stated, user)
-        if scale != 1:
-            points["x"], points["y"] = points["x"] * scale, points["y"] * scale
-        return Tracks(
-            points,
-            length_unit=length_unit,
-            time_unit=time_unit,
-            frame_interval=frame_interval,
-            notes=notes,
+def spots_to_tracks(spots: Spots, columns: Mapping[str, Any], user: Calibration) -> Reading:
+    """Find the columns, ids, frames, units and lineages of `spots`, and check the result."""
+    reader = _Reader(spots, columns, user)
+    reader.find_ids()
+    reader.keep_movies_apart()
+    reader.find_frames()
+    return Reading(reader.checked(reader.to_tracks()), reader.stated)
+
+
+class _Reader:
+    """The stages of `spots_to_tracks`. Each revises `points`, whose rows are those of `table`."""
+
+    def __init__(self, spots: Spots, columns: Mapping[str, Any], user: Calibration) -> None:
+        table, self.name = spots.table, spots.name
+        if table.empty:
+            raise InputError(f"{self.name} has no tracked points")
+        if not table.columns.is_unique:
+            twice = table.columns[table.columns.duplicated()][0]
+            raise InputError(f"{self.name} has two columns called {twice}")
+        self.columns, self.user, self.notes = columns, user, Counter(spots.notes)
+        self.format = find_format(table.columns)
+        self.roles = roles = find_roles(table, spots.roles | dict(columns), self.name)
+        chosen = columns.get("frame") is not None and "time" not in columns
+        if chosen and "frame" not in name_key(roles["frame"]):
+            roles["time"] = roles.pop(
+                "frame"
+            )  # the user's choice may count frames or tell the time
+        self.table = table = with_distinct_labels(table, [*roles["within"], *naming_columns(table)])
+        if "point" in roles and "frame" not in roles and table[roles["time"]].nunique() <= 1:
+            roles["frame"] = roles["point"]  # MTrackJ on a movie that has no times
+            self.notes["points with no times, whose point numbers were taken as frames"] = len(
+                table
+            )
+        needed = user.time_unit is not None and user.frame_interval is None
+        self.times = timing.read_times(table, roles, self.name, needed)
+        clock = None if "frame" in roles else self.times
+        core = {
+            "frame": frame_column(table, roles["frame"]) if clock is None else clock.values,
+            "x": coordinate_column(table, roles["x"]),
+            "y": coordinate_column(table, roles["y"]),
+        }
+        self.points = pd.DataFrame(core, copy=False)
+        self.ends = self._links(spots.links)
+        self.movies: list[Any] = []  # the columns in each of whose values ids start again
+        self.stated = spots.calibration._replace(
+            length_unit=spots.calibration.length_unit or _length_unit(table, roles, self.name)
         )
-    except InputError as error:
-        raise InputError(f"{spots.name}: {error}") from None
+        if "time" in columns and columns["time"] is None:
+            self.stated = Calibration(self.stated.length_unit)
+
+    def _links(self, links: pd.DataFrame | None) -> np.ndarray | None:
+        if links is None:
+            frame = self.points["frame"].to_numpy()
+            return lineage.parent_rows(self.table, self.roles, frame, self.notes)
+        if "spot" not in self.roles:
+            raise InputError(f"{self.name} has no column of spot ids for the edges to refer to")
+        return lineage.linked_rows(self.table[self.roles["spot"]], links, self.notes, self.name)
+
+    def find_ids(self) -> None:
+        """Add the track ids and the source's other columns."""
+        roles = self.roles
+        if self.ends is not None and self._guessed_ids():
+            del roles["track"]
+        if "track" in roles:
+            track = ids.track_ids(self.table, roles["track"])
+        elif self.ends is not None:
+            track = lineage.lineage_ids(self.ends, len(self.table))
+            roles.pop("parent", None)  # it names spots
+        else:
+            track = self._ids_from_order()
+        others, self.renamed = _other_columns(self.table, roles, track)
+        points = pd.concat([track.rename("track"), self.points, others], axis=1)
+        given = [self.renamed.get(label, label) for label in roles["within"]]
+        labels = list(dict.fromkeys([*label_columns(others), *given]))
+        points = ids.filled_down(points, labels, self.notes)
+        self.points, self.movies = ids.in_one_case(points, labels, self.notes), given
+
+    def _guessed_ids(self) -> bool:
+        return "track" not in self.columns and is_vague(self.roles.get("track"))
+
+    def _ids_from_order(self) -> pd.Series:
+        if (label := self._other_id_column()) is not None:
+            raise unsettled(self.table, self.name, "no column for track", {"track": label})
+        frame = self.points["frame"].to_numpy()
+        track = None if "spot" in self.roles else ids.restarting_frames(frame)
+        if track is None:
+            spots = f" ({self.roles['spot']} numbers single spots)" if "spot" in self.roles else ""
+            raise InputError(
+                f"{self.name}: no track column{spots}, so it seems that nothing was tracked; link "
+                f"the spots with a tracker. Its columns are {list_columns(self.table)}"
+            )
+        text = "tracks told apart by where the frames start again, as no column names them"
+        self.notes[text] = track.nunique()
+        return track
+
+    def _other_id_column(self) -> Any:
+        """A column that is not the track's by its name, but does link the spots. Or None."""
+        table = self.table.reset_index(drop=True)
+        movies = label_columns(table)
+        used = [label for role, label in self.roles.items() if role != "within"]
+        used += [label for label in table.columns if _MEASURES.intersection(name_words(label))]
+        frame = self.points["frame"].rank(method="dense")
+        for label in [label for label in flat_columns(table) if label not in used + movies][:40]:
+            if not 1 < table[label].nunique() <= len(table) / 2:
+                continue
+            points = self.points[["x", "y"]].assign(frame=frame, track=table[label])
+            points = prefix_ids(points, table[movies]) if movies else points
+            if points.dropna().empty or points[["track", "frame"]].duplicated().mean() > 0.1:
+                continue
+            tracks = Tracks(points)
+            motion = Motion(tracks)
+            linked = 2 * (motion.is_step.sum() + tracks.n_tracks) > len(table) * 1.5
+            one_movie = np.zeros(tracks.n_points, int)
+            if linked and not (motion.is_scattered() or motion.swaps(one_movie, _SWAPS_OF_LABELS)):
+                return label
+        return None
+
+    def keep_movies_apart(self) -> None:
+        """Put the movie before each id, if ids start again."""
+        points, given = self.points, self.movies
+        self.movies = restarts.restarting_columns(points, points.iloc[:, 4:], given)
+        points = prefix_ids(points, points[self.movies]) if self.movies else points
+        if self.ends is not None:
+            movie = restarts.unlinked_movies(points, self.ends)
+            points = points if movie is None else self._with_movies(points, movie)
+        elif restarts.has_clashes(points):
+            lineages = self.format.lineages
+            if not lineages and "track" in self.roles:
+                parts = [*self.roles["within"], self.roles["track"]]
+                restarts.check_unnamed_movies(points, self.name, parts)
+            if (movie := restarts.pasted_movies(points, lineages)) is not None:
+                points = self._with_movies(points, movie)
+            elif not lineages:
+                restarts.check_one_start(points, self.name)
+        if self.movies:
+            text = f"tracks whose ids restart in each {' and '.join(map(str, self.movies))}"
+            self.notes[f"{text}, kept apart"] = points["track"].nunique()
+        if "parent" in points:  # ilastik names it in a track's first row only
+            points["parent"] = points["parent"].groupby(points["track"]).transform("first")
+        self.points = points
+
+    def _with_movies(self, points: pd.DataFrame, movie: np.ndarray) -> pd.DataFrame:
+        name = "movie"
+        while name in points:
+            name = f"pasted_{name}"
+        self.movies = [name, *self.movies]
+        points = points.assign(**{name: movie})
+        return prefix_ids(points, points[[name]])
+
+    def find_frames(self) -> None:
+        """Settle the frames and their interval, if there are times."""
+        times, points = self.times, self.points
+        if times is None:
+            return
+        interval: float | None
+        if "frame" in self.roles:
+            frame, interval = timing.frames_beside_times(points, times, self.notes)
+            if not np.array_equal(frame, points["frame"], equal_nan=True):
+                points["source_frame"] = whole_as_int(points["frame"])
+                text = "points whose frames skip ahead after a pause (source_frame has the file's)"
+                self.notes[text] = int((frame > points["frame"]).sum())
+        else:
+            unit_given = self.user.time_unit is not None
+            frame, interval = timing.frames_from_times(points, times, self.notes, unit_given)
+        points["frame"] = frame
+        if self.stated.frame_interval is None and interval is not None:
+            self.stated = self.stated._replace(frame_interval=interval, time_unit=times.unit)
+
+    def to_tracks(self) -> Tracks:
+        """The measured points, cut at divisions, in their final units but for the pixel size."""
+        points, notes, roles = self.points, self.notes, self.roles
+        if self.ends is not None:
+            points = lineage.split_at_branches(points, self.ends, notes, self.name)
+        if "z" in roles and self.table[roles["z"]].nunique() > 1:
+            notes["points projected from 3D onto xy"] = len(points)
+        with self._named_errors():
+            return Tracks(without_flagged(points, notes))
+
+    def checked(self, tracks: Tracks) -> Tracks:
+        """`tracks` without lost points and seams, in their units. No tracks at all are refused."""
+        self.notes += Counter(tracks.notes)
+        if (lost := lost_points(tracks)).any():
+            text = "points left out because a position such as (0, 0) stands for a lost cell"
+            self.notes[text] = int(lost.sum())
+            tracks = tracks.take(np.flatnonzero(~lost))
+        motion = Motion(tracks)
+        self._refuse_no_tracks(tracks, motion)
+        if self.ends is None and len(seams := motion.seams()):
+            table = tracks.to_frame()
+            movie = np.searchsorted(seams, table["frame"], side="right") + 1
+            tracks = Tracks(self._with_movies(table, movie))
+            motion = Motion(tracks)
+            text = "tracks kept apart where all cells jump at once, as another movie starts"
+            self.notes[text] = tracks.n_tracks
+        self.notes.update(motion.oddities())
+        with self._named_errors():
+            return self._calibrated(tracks)
+
+    def _swaps(self, tracks: Tracks, motion: Motion, share: float) -> bool:
+        movie = np.zeros(tracks.n_points, int)
+        if self.movies:  # which stand before the id, each followed by a slash
+            prefixes = [str(name).rpartition("/")[0] for name in tracks.ids]
+            movie = pd.factorize(pd.Index(prefixes))[0][motion.track]
+        return motion.swaps(movie, share)
+
+    def _refuse_no_tracks(self, tracks: Tracks, motion: Motion) -> None:
+        roles = self.roles
+        if motion.is_still():
+            raise InputError(
+                f"{self.name}: no cell ever moves, so {roles['x']} and {roles['y']} cannot be the "
+                f"positions of cells. Its columns are {list_columns(self.table)}"
+            )
+        swaps = partial(self._swaps, tracks, motion)
+        if self._guessed_ids():
+            swapped = swaps(_SWAPS_OF_COUNTS) and (swaps(_SWAPS_OF_LABELS) or _count_spots(tracks))
+        else:
+            swapped = swaps(_SWAPS)
+        if not (swapped or motion.is_scattered()):
+            return
+        by = roles.get("track", "the order of its rows")
+        problem = f"the steps that {by} makes jump across the field, from one cell to another"
+        if (label := self._other_id_column()) is not None:
+            raise unsettled(self.table, self.name, problem, {"track": label})
+        raise InputError(
+            f"{self.name}: {problem}. It seems that nothing was tracked, and that labels restart "
+            "in each frame; link the spots with a tracker"
+        )
+
+    def _calibrated(self, tracks: Tracks) -> Tracks:
+        unit_row = any(self.table.attrs.get("units", {}).values())
+        unsure = self.format.calibrated and not unit_row
+        scale, length_unit = length_scale(self.stated, self.user, unsure)
+        interval, time_unit = time_scale(self.stated, self.user)
+        seconds = in_seconds(self.stated)
+        used = in_seconds(Calibration(time_unit=time_unit, frame_interval=interval))
+        if seconds and used and not math.isclose(seconds, used, rel_tol=0.05):
+            stated = f"{self.stated.frame_interval:g} {self.stated.time_unit}"
+            text = (
+                f"points whose frame interval, {stated} in the file, is replaced by the given one"
+            )
+            self.notes[text] = tracks.n_points
+        tracks = calibrated(tracks, scale, length_unit, interval, time_unit)
+        tracks.notes = {text: int(count) for text, count in (+self.notes).items()}
+        return tracks
+
+    @contextmanager
+    def _named_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except InputError as error:
+            raise InputError(f"{self.name}: {error}") from None
 
 
-def _track_ids(table: pd.DataFrame, label: Any) -> pd.Series:
-    ids = whole_as_int(exact_labels(table, label))
-    if ids.dtype.kind == "i" and ids.notna().any() and ids.min() == -1:
-        # Several trackers give the id -1 to every spot that is in no track.
-        ids = ids.astype("Int64").mask(ids == -1)
-    return ids
+def _count_spots(tracks: Tracks) -> bool:
+    """Whether each frame holds the first so many ids, and no later one."""
+    track, frame, _, _ = tracks.point_arrays()
+    frames = pd.Series(track).groupby(frame)
+    return bool((frames.max() + 1 == frames.size()).all())
 
 
 def _other_columns(
@@ -115,9 +329,7 @@ def _other_columns(
     known = {roles[role]: role for role in ("parent", "condition", "replicate") if role in roles}
     taken = {*REQUIRED, "parent", *known.values()}
     renamed = {label: f"source_{label}" for label in table.columns if label in taken} | known
-    used = [roles[role] for role in REQUIRED if role in roles]
-    if set(used) & set(roles["within"]):
-        raise InputError("columns: one column is given two roles")
+    used = [roles[role] for role in REQUIRED if role in roles and roles[role] != roles.get("point")]
     others = table.drop(columns=used).rename(columns=renamed).reset_index(drop=True)
     others.attrs = {}
     if "parent" in others:
@@ -130,73 +342,16 @@ def _other_columns(
         ):
             parent = text_column(table, roles["parent"]).reset_index(drop=True).astype(object)
         own = parent.astype(str) == track.astype(str)
-        others["parent"] = parent.where(
-            ~own & ~(parent.isin([0, -1, "0", "-1"]) & ~parent.isin(track))
-        )
+        unknown = parent.isin([0, -1, "0", "-1"]) & ~parent.isin(track)
+        others["parent"] = parent.where(~own & ~unknown)
     return others, renamed
-
-
-def _parent_links(table: pd.DataFrame, roles: dict[str, Any]) -> pd.DataFrame | None:
-    """Links from a column that names each spot's previous spot, as motile and ultrack write."""
-    found = matching(table.columns, "parentid")
-    if not found or "spot" not in roles or not table[roles["spot"]].is_unique:
-        return None
-    spot, parent = table[roles["spot"]], table[found[0]]
-    links = pd.DataFrame({"from": parent, "to": spot})[parent.isin(spot)]
-    return links if 3 * links["from"].nunique() > len(table) else None  # else they name tracks
 
 
 def _length_unit(table: pd.DataFrame, roles: dict[str, Any], source: str) -> str | None:
     units = {column_unit(table, roles["x"]), column_unit(table, roles["y"])}
-    for label in matching(table.columns, "unit units"):
+    for label in matching(flat_columns(table), "unit units"):
         units |= {CANONICAL.get(str(unit).casefold()) for unit in table[label].unique()}
     lengths = sorted(unit for unit in units if unit and unit not in SECONDS and unit != "frame")
     if len(lengths) > 1:
         raise InputError(f"{source} mixes positions in {' and '.join(lengths)}")
     return lengths[0] if lengths else None
-
-
-def _timing(
-    spots: Spots,
-    roles: dict[str, Any],
-    points: pd.DataFrame,
-    groups: pd.Series | None,
-    user: Calibration,
-    notes: Counter[str],
-) -> tuple[np.ndarray, float | None, str | None]:
-    """Frames, the frame interval and its unit, for a table with a column of times."""
-    table, label = spots.table, roles["time"]
-    seconds = clock.clock_seconds(table[label])
-    unit = "s" if seconds is not None else column_unit(table, label)
-    unit = {"m": "min"}.get(unit or "", unit) or CANONICAL.get(name_key(label))
-    unit = unit if unit in SECONDS else None
-    time, frame = points["frame"].to_numpy(), None
-    if "frame" in roles:
-        if user.frame_interval is not None or not (unit or user.time_unit):
-            return time, None, None
-        frame, time = time, numeric_column(table, label) if seconds is None else seconds
-    track = pd.factorize(points["track"])[0]
-    if frame is None and "point" in roles and table[label].nunique() <= 1:
-        notes["points with no times, whose point numbers were taken as frames"] = len(points)
-        return frame_column(table, roles["point"]), None, None
-    if frame is None and unit is None and clock.counts_frames(track, time):
-        return time, 1.0, None
-
-    if groups is not None:
-        each = {
-            str(name): clock.spacing(
-                track[rows], time[rows], None if frame is None else frame[rows]
-            )
-            for name, rows in groups.groupby(groups).indices.items()
-        }
-        clock.check_one_spacing(each, spots.name)
-    interval = clock.spacing(track, time, frame)
-    if frame is None:
-        if interval is None:
-            raise InputError(f"{spots.name}: {label} never advances within a track")
-        frame = clock.clock_frames(track, time, interval, f"{spots.name}: {label}")
-        if unit is None and user.time_unit is None:
-            notes[f"points put in frames {interval:g} apart in time, whose unit is not stated"] = (
-                len(points)
-            )
-    return frame, interval, unit

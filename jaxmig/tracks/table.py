@@ -1,5 +1,6 @@
 """The Tracks table."""
 
+import copy
 import html
 import math
 from collections import Counter
@@ -14,13 +15,13 @@ from jaxmig.files.table import find_column
 from jaxmig.tracks.drift import subtract_drift
 from jaxmig.tracks.experiments import movie_columns
 from jaxmig.tracks.labels import pack_labels, unpack_labels
-from jaxmig.tracks.points import tidy_points
+from jaxmig.tracks.points import coordinate_column, tidy_points
 from jaxmig.tracks.steps import StepArrays, find_steps, has_heading
 from jaxmig.tracks.units import normal_unit
 
 _SAVED_LABELS = ("track", "condition", "replicate", "parent")
 # Intervals measured from jittery clocks differ a little between movies with one setting.
-_INTERVAL_TOLERANCE = 0.01
+INTERVAL_TOLERANCE = 0.01
 
 
 class Tracks:
@@ -216,7 +217,7 @@ class Tracks:
                 f"{names[1]}; read them with the same length_unit or pixel_size"
             )
         if self.time_unit != other.time_unit or not math.isclose(
-            self.frame_interval, other.frame_interval, rel_tol=_INTERVAL_TOLERANCE
+            self.frame_interval, other.frame_interval, rel_tol=INTERVAL_TOLERANCE
         ):
             raise InputError(
                 f"frame intervals differ: {self.frame_interval:g} {self.time_unit} in {names[0]}, "
@@ -255,6 +256,20 @@ class Tracks:
 
     def _repr_html_(self) -> str:
         return f"<pre>{html.escape(repr(self))}</pre>{self._table.head().to_html(max_cols=12)}"
+
+
+def calibrated(
+    tracks: Tracks, scale: float, length_unit: str, frame_interval: float, time_unit: str
+) -> Tracks:
+    """`tracks` with positions times `scale`, and in these units, without another sort."""
+    result = copy.copy(tracks)
+    result.length_unit, result.time_unit = length_unit, time_unit
+    result.frame_interval = check_positive("frame_interval", frame_interval)
+    if scale != 1:
+        scaled = tracks._table[["x", "y"]] * scale
+        result._table = tracks._table.assign(**{a: coordinate_column(scaled, a) for a in "xy"})
+        result._steps = None
+    return result
 
 
 def check_tracks(tracks: Any) -> Tracks:

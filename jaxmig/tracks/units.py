@@ -42,8 +42,11 @@ class Calibration(NamedTuple):
     pixel_size: float | None = None
 
 
-def length_scale(file: Calibration, user: Calibration) -> tuple[float, str]:
-    """The factor for a file's coordinates, and their unit after it."""
+def length_scale(file: Calibration, user: Calibration, calibrated: bool) -> tuple[float, str]:
+    """The factor for a file's coordinates, and their unit after it.
+
+    `calibrated` says that positions of no stated unit may well not be in pixels.
+    """
     stated = normal_unit(file.length_unit or "px")
     if user.pixel_size is None:
         unit = stated if user.length_unit is None else normal_unit(user.length_unit)
@@ -52,6 +55,12 @@ def length_scale(file: Calibration, user: Calibration) -> tuple[float, str]:
     size = check_positive("pixel_size", user.pixel_size)
     if user.length_unit is not None:
         return size, normal_unit(user.length_unit)
+    if calibrated and file.length_unit is None and size != 1:
+        raise InputError(
+            "positions are in the image's own unit, which the file does not state, so a pixel size "
+            "could scale them twice. Give length_unit='µm' (--length-unit µm): alone if the image "
+            "was calibrated in µm, or with the pixel size if it was in pixels"
+        )
     if stated in MICROMETRES and not math.isclose(size, MICROMETRES[stated]):
         raise InputError(
             f"positions are already in {stated}, so a pixel size of {size:g} would scale them "
@@ -61,11 +70,34 @@ def length_scale(file: Calibration, user: Calibration) -> tuple[float, str]:
     return size, "µm"
 
 
+def in_seconds(stated: Calibration) -> float | None:
+    """The frame interval in seconds, if it and its unit are known."""
+    unit = normal_unit(stated.time_unit or "frame")
+    return (
+        stated.frame_interval * SECONDS[unit] if stated.frame_interval and unit in SECONDS else None
+    )
+
+
+def _check_minutes(file: Calibration, interval: float) -> None:
+    """Refuse a number of minutes that is the file's own interval in another unit."""
+    seconds = in_seconds(file)
+    for unit in ("ms", "s", "h"):
+        if seconds and math.isclose(interval * SECONDS[unit], seconds, rel_tol=0.05):
+            raise InputError(
+                f"a frame interval of {interval:g} means minutes, but the file states "
+                f"{seconds / SECONDS[unit]:g} {unit}; leave it out or, if the file is wrong, also "
+                "give time_unit='min' (--time-unit min)"
+            )
+
+
 def time_scale(file: Calibration, user: Calibration) -> tuple[float, str]:
     """The frame interval and its unit."""
     unit = None if user.time_unit is None else normal_unit(user.time_unit)
     if user.frame_interval is not None:
-        return check_positive("frame_interval", user.frame_interval), unit or "min"
+        interval = check_positive("frame_interval", user.frame_interval)
+        if unit is None:
+            _check_minutes(file, interval)
+        return interval, unit or "min"
     stated = normal_unit(file.time_unit or "frame")
     unit = unit or (stated if file.frame_interval else "frame")
     if unit == "frame":

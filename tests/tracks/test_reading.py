@@ -65,17 +65,6 @@ MAT = binary(lambda stream: savemat(stream, {"controldata": MATRIX}))
 XLSX = binary(lambda stream: TABLE.to_excel(stream, index=False))
 
 
-@pytest.fixture
-def write(tmp_path):
-    def write(content, name="tracks.csv"):
-        path = tmp_path / name
-        path.parent.mkdir(exist_ok=True)
-        path.write_bytes(content.encode() if isinstance(content, str) else content)
-        return path
-
-    return write
-
-
 def lengths(tracks):
     return tracks.steps()["length"].tolist()
 

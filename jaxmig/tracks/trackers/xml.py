@@ -1,9 +1,8 @@
-"""TrackMate's XML files, streamed, and its edge tables."""
+"""The XML files of TrackMate, Icy and the ISBI 2012 challenge, streamed."""
 
 import math
 from array import array
 from collections import Counter
-from pathlib import Path
 from xml.sax import SAXParseException
 from xml.sax.handler import ContentHandler
 from xml.sax.xmlreader import AttributesImpl
@@ -15,7 +14,8 @@ from defusedxml.expatreader import create_parser
 
 from jaxmig.errors import InputError
 from jaxmig.files.saved import StrPath
-from jaxmig.files.table import numeric_column, read_table
+from jaxmig.files.source import read_blocks
+from jaxmig.tracks.placeholders import PREDICTED
 from jaxmig.tracks.spots import Spots
 from jaxmig.tracks.units import Calibration
 
@@ -24,11 +24,13 @@ _KEPT = {
     "Spot": ("ID", "FRAME", "POSITION_X", "POSITION_Y", "POSITION_Z", "POSITION_T"),
     "Edge": ("SPOT_SOURCE_ID", "SPOT_TARGET_ID"),
     "TrackID": ("TRACK_ID",),
-    "detection": ("t", "x", "y", "z"),
+    "detection": ("t", "x", "y", "z", "type"),
     "particle": ("nSpots",),
 }
-_OPTIONAL = ("POSITION_Z", "POSITION_T", "z", "nSpots")
-_SETTINGS = ("TrackMate", "Tracks", "Model", "ImageData", "FilteredTracks")
+_OPTIONAL = ("POSITION_Z", "POSITION_T", "z", "nSpots", "type")
+_ROOTS = ("TrackMate", "Tracks", "root", "TrackContestISBI2012")
+_SETTINGS = (*_ROOTS, "Model", "ImageData", "FilteredTracks")
+_VIRTUAL = 2  # Icy's type for a detection that bridges a gap
 
 
 class _Handler(ContentHandler):
@@ -38,14 +40,18 @@ class _Handler(ContentHandler):
         self.values = {tag: array("d") for tag in _KEPT}
         self.settings: dict[str, dict[str, str]] = {}
         self.track = -1.0
+        self.icy_ids: list[str] = []
 
     def startElement(self, name: str, attrs: AttributesImpl) -> None:
-        if not self.settings and name not in _SETTINGS[:2]:
-            raise ValueError(f"<{name}> is neither a TrackMate model nor its Tracks export")
+        if not self.settings and name not in _ROOTS:
+            raise ValueError(f"<{name}> starts none of the XML files of TrackMate, Icy or ISBI")
         if name in _SETTINGS:
             self.settings[name] = dict(attrs.items())
         elif name == "Track":
             self.track = _number(attrs, "TRACK_ID")
+        elif name == "track":
+            self.track += 1
+            self.icy_ids.append(attrs.get("id", ""))
         elif name in _KEPT:
             self.track += name == "particle"
             self.values[name].extend([self.track, *(_number(attrs, key) for key in _KEPT[name])])
@@ -74,14 +80,15 @@ def _number(attrs: AttributesImpl, key: str) -> float:
 
 
 def read_xml(path: StrPath) -> Spots:
-    """Read a TrackMate model or its Tracks export."""
+    """Read a TrackMate model, its Tracks export, or the tracks of Icy or ISBI."""
     handler, parser = _Handler(), create_parser()
     parser.setContentHandler(handler)
     try:
-        with Path(path).expanduser().open("rb") as stream:
-            while block := stream.read(2**20):
-                parser.feed(block)
+        for block in read_blocks(path, 2**20):
+            parser.feed(block)
         parser.close()
+    except InputError:
+        raise
     except SAXParseException as error:
         raise InputError(
             f"{path}, line {error.getLineNumber()}: the XML is cut short or damaged "
@@ -91,7 +98,8 @@ def read_xml(path: StrPath) -> Spots:
         raise InputError(f"{path} declares XML entities, which are not expanded") from None
     except (ValueError, LookupError) as error:
         raise InputError(f"{path}, line {parser.getLineNumber()}: {error}") from None
-    spots = (_export if "Tracks" in handler.settings else _model)(handler, str(path))
+    read = {"TrackMate": _model, "Tracks": _export}.get(next(iter(handler.settings)), _detections)
+    spots = read(handler, str(path))
     spots.table.attrs["path"] = str(path)
     return spots
 
@@ -117,7 +125,7 @@ def _model(handler: _Handler, name: str) -> Spots:
 
 
 def _export(handler: _Handler, name: str) -> Spots:
-    table = handler.table("detection").rename(columns={"t": "frame"})
+    table = handler.table("detection").rename(columns={"t": "frame"}).drop(columns="type")
     stated = handler.table("particle").set_index("track")["nSpots"]
     # The export writes one spot per frame, from any branch, and does not say where the branches
     # were. No link of such a track is certain, and a cut by length would bias the steps.
@@ -137,7 +145,10 @@ def _export(handler: _Handler, name: str) -> Spots:
     return Spots(name, table[~flattened], None, calibration, notes)
 
 
-def read_edges(source: StrPath | pd.DataFrame) -> pd.DataFrame:
-    """The two columns of spot ids in a TrackMate edge table."""
-    table = source if isinstance(source, pd.DataFrame) else read_table(source)
-    return pd.DataFrame({end: numeric_column(table, end) for end in _KEPT["Edge"]})
+def _detections(handler: _Handler, name: str) -> Spots:
+    table = handler.table("detection").rename(columns={"t": "frame"})
+    virtual = table.pop("type") == _VIRTUAL
+    ids = pd.Series(handler.icy_ids, dtype=str)
+    if len(ids) and ids.is_unique and ids.str.fullmatch(r"-?[0-9]{1,15}").all():
+        table["track"] = table["track"].map(ids.astype(int))
+    return Spots(name, table[~virtual], notes=Counter({PREDICTED: int(virtual.sum())}))
