@@ -54,6 +54,16 @@ def compare_msd() -> None:
     report("MSD of each track, `bt549.csv`", seconds(ours), "trackpy `imsd`", seconds(theirs), 10)
 
 
+def table_memory(table: pd.DataFrame, path: Path) -> None:
+    """The bytes per row that NumPy and Python take at the peak should not grow with the rows."""
+    for rows in len(table) // 10, len(table):
+        table[:rows].assign(time_s=table["frame"] * 30, well="A1").to_csv(path, index=False)
+        tracemalloc.start()
+        jm.read_tracks(path)
+        print(f"{rows:,} rows read in {tracemalloc.get_traced_memory()[1] / rows:.0f} bytes a row")
+        tracemalloc.stop()
+
+
 def xml_memory(table: pd.DataFrame, path: Path) -> None:
     """A model with 30 features a spot, as TrackMate writes, is read in less than its size."""
     features = " ".join(f'FEATURE_{i}="{np.pi}"' for i in range(30))
@@ -83,4 +93,5 @@ if __name__ == "__main__":
         compare_reading("by track, 3 decimals", walks.round(3), scratch)
         compare_reading("shuffled", walks.sample(frac=1, random_state=0), scratch)
         compare_msd()
+        table_memory(walks, scratch)
         xml_memory(walks[: len(walks) // 10], scratch)

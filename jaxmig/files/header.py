@@ -103,11 +103,11 @@ def _joined_names(
 def repeated_header(columns: list[pa.ChunkedArray], head: list[Row]) -> np.ndarray:
     """Which rows equal one in `head`, the title and header, as when files are pasted together."""
     found = np.zeros(len(columns[0]), bool)
-    cleaned = [pc.utf8_trim(column, " \t\ufeff") for column in columns]
+    cleaned = [pc.utf8_lower(pc.utf8_trim(column, " \t\ufeff")) for column in columns]
     for _, cells in head:
         same = np.ones(len(found), bool)
         for column, cell in zip(cleaned, chain(cells, repeat("")), strict=False):
-            same &= pc.equal(column, cell.strip()).to_numpy()
+            same &= pc.equal(column, pc.utf8_lower(cell.strip())).to_numpy()
         found |= same
     return found
 

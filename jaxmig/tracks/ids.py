@@ -22,7 +22,8 @@ def track_ids(table: pd.DataFrame, label: Any) -> pd.Series:
             ids = ids.astype("Int64" if ids.dtype.kind == "i" else float).mask(ids == -1)
         return ids
     codes, names = pd.factorize(ids)
-    names = pd.Index(names.tolist(), tupleize_cols=False)
+    if isinstance(names, pd.CategoricalIndex):
+        names = names.astype(names.categories.dtype)
     texts = pd.Series(names).astype(str).str.strip()
     marks = texts.str.lower().isin(_NO_TRACK).to_numpy()
     whole = marks.any() and texts[~marks].str.fullmatch(r"0|[1-9][0-9]{0,17}").all()
@@ -68,13 +69,11 @@ def in_one_case(points: pd.DataFrame, labels: list[Any], notes: Counter[str]) ->
     for name in ("track", *labels):
         if points[name].dtype.kind != "O":
             continue
-        texts = [each for each in points[name].unique().tolist() if isinstance(each, str)]
-        keys = {text: "".join(text.casefold().split()) for text in texts}
-        if len(set(keys.values())) == len(keys):
+        if _folded(pd.Series(points[name].unique()).dropna()).is_unique:
             continue
-        spellings = pd.Series(points[name].value_counts().index.intersection(texts, sort=False))
-        spellings = spellings.astype(str)
-        usual = spellings.groupby(spellings.map(keys)).transform("first")
+        counts = points[name].value_counts()
+        spellings = pd.Series([each for each, n in counts.items() if n and isinstance(each, str)])
+        usual = spellings.groupby(_folded(spellings)).transform("first")
         for rare, common in zip(
             spellings[spellings != usual], usual[spellings != usual], strict=True
         ):
@@ -87,6 +86,10 @@ def in_one_case(points: pd.DataFrame, labels: list[Any], notes: Counter[str]) ->
                     rows.sum()
                 )
     return points
+
+
+def _folded(labels: pd.Series) -> pd.Series:
+    return labels.astype(str).str.lower().str.replace(" ", "")
 
 
 def _is_slip(

@@ -58,7 +58,7 @@ def _cellprofiler_rows(
     def numbers(labels: list[Any]) -> np.ndarray | None:
         # One table may hold nuclei and cells, whose columns start with those words.
         own = [label for label in labels if name_words(label)[0] == name_words(x)[0]] or labels
-        return numeric_column(table, own[0]) if own else None
+        return numeric_column(table, own[0]) if own and table[own[0]].notna().any() else None
 
     plain = [label for label in table.columns if "parent" not in name_words(label)]
     number, parent = numbers(ending_in(plain, "objectnumber")), numbers(parents)

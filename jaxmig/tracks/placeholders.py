@@ -5,21 +5,25 @@ from collections import Counter
 import numpy as np
 import pandas as pd
 
+from jaxmig.files.cells import is_number
+from jaxmig.files.table import flat_columns
 from jaxmig.tracks.names import matching
 from jaxmig.tracks.steps import follows
 from jaxmig.tracks.table import Tracks
 
 PREDICTED = "points left out because the tracker predicted them and did not see them"
 _PREDICTED_COLUMNS = "dummy isdummy interpolated isinterpolated virtual isvirtual"
-_TRUE, _FALSE = ["true", "1", "1.0", "yes"], ["false", "0", "0.0", "no"]
+# Excel translates TRUE and FALSE when it saves text.
+_TRUE = ["true", "1", "1.0", "yes", "wahr", "vrai", "verdadero", "vero", "waar"]
+_FALSE = ["false", "0", "0.0", "no", "falsch", "faux", "falso", "onwaar"]
 _LOST_MARKS = (0, -1, -999, -9999, 999, 9999)  # written for both x and y
 
 
 def _flags(column: pd.Series) -> tuple[np.ndarray, np.ndarray]:
-    """Where a column says yes, and where no. Both are nowhere if it says anything else."""
+    """Where a column says yes, and where no. Both are nowhere if it holds other numbers."""
     codes, values = pd.factorize(column)
-    words = pd.Index(values[:9].astype(str)).str.lower()
-    if not words.isin(_TRUE + _FALSE).all() or len(words) < len(values):
+    words = pd.Index(values.astype(str)).str.lower()
+    if any(map(is_number, words.difference(_TRUE + _FALSE))):
         return np.zeros(len(codes), bool), np.zeros(len(codes), bool)
     yes, no = (np.append(words.isin(each), False)[codes] for each in (_TRUE, _FALSE))
     return yes, no
@@ -27,13 +31,13 @@ def _flags(column: pd.Series) -> tuple[np.ndarray, np.ndarray]:
 
 def without_flagged(points: pd.DataFrame, notes: Counter[str]) -> pd.DataFrame:
     """`points` without those that a column marks as predicted, or as in a hidden track."""
-    for label in matching(points.columns, _PREDICTED_COLUMNS):
+    for label in matching(flat_columns(points), _PREDICTED_COLUMNS):
         predicted, _ = _flags(points[label])
         # No track is predicted throughout. A column that says so is the user's own variable.
         if predicted.any() and points["track"][predicted].isin(points["track"][~predicted]).all():
             notes[PREDICTED] += int(predicted.sum())
             points = points[~predicted]
-    for label in matching(points.columns, "trackvisible trackvisibility"):
+    for label in matching(flat_columns(points), "trackvisible trackvisibility"):
         hidden = _flags(points[label])[1] & points["track"].notna()
         notes["tracks left out by TrackMate's track filter"] += points["track"][hidden].nunique()
         points = points[~hidden]
@@ -60,6 +64,8 @@ def lost_points(tracks: Tracks) -> np.ndarray:
             continue
         jumps = np.hypot(x[before + 1] - x[before], y[before + 1] - y[before])
         only_starts = marked[before].all()
+        if only_starts and len(rows) == len(before) == tracks.n_tracks:
+            continue
         far = max(
             np.median(steps[steps > 0]) * (20 if only_starts else 5), 2 * np.quantile(steps, 0.95)
         )

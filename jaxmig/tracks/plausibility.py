@@ -1,6 +1,7 @@
 """Whether positions can be tracks at all, judged without the names of their columns."""
 
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -20,6 +21,15 @@ def _spaced(values: np.ndarray, count: int) -> np.ndarray:
     if len(values) <= count:
         return values
     return values[np.sort(np.random.default_rng(0).choice(len(values), count, replace=False))]
+
+
+class _Neighbours(NamedTuple):
+    """For each of some steps, the distances that show whether it joins two different cells."""
+
+    length: np.ndarray
+    nearest: np.ndarray  # from an end to the closest point in the other end's frame; the larger
+    rival: np.ndarray  # the steps that those two closest points take; the shorter
+    spacing: np.ndarray  # from the start to the closest other cell
 
 
 class Motion:
@@ -80,25 +90,37 @@ class Motion:
         long = self.lengths > min(self.field / 4, 10 * short or np.inf)
         if len(self.sample) < _FEWEST_STEPS or long.mean() < share:
             return False
-        lengths, nearest, spacings = [], [], []
         moments = pd.DataFrame({"movie": movie[self.sample], "frame": self.frame[self.sample]})
         most = int(np.clip(3e6 / len(self.x), 4, 100))
+        found = []
         for code, frame in _spaced(moments.drop_duplicates().to_numpy(), most):
             now, then = (np.flatnonzero(self.frame == each) for each in (frame, frame + 1))
             now, then = now[movie[now] == code], then[movie[then] == code]
-            rows = _spaced(now[np.append(self.is_step, False)[now]], 16)[:, None]
             if len(now) > 1:
-                ahead, behind = self.distance(rows, then), self.distance(rows + 1, now)
-                lengths.append(self.distance(rows, rows + 1)[:, 0])
-                nearest.append(np.maximum(ahead.min(axis=1), behind.min(axis=1)))
-                spacings.append(np.partition(self.distance(rows, now), 1)[:, 1])
-        if not lengths:
+                found.append(self._neighbours(now, then))
+        if not found:
             return False
-        length, near, spacing = map(np.concatenate, (lengths, nearest, spacings))
-        if not np.median(near) < np.median(spacing) / 2:  # too crowded to tell who went where
+        steps = _Neighbours(*map(np.concatenate, zip(*found, strict=True)))
+        usual = np.median(steps.nearest)
+        if not usual < np.median(steps.spacing) / 2:  # too crowded to tell who went where
             return False
-        swapped = length > 5 * np.maximum(near, np.median(near))
+        swapped = np.minimum(steps.length, steps.rival) > 5 * np.maximum(steps.nearest, usual)
         return bool(swapped.sum() >= 4 and swapped.mean() > share)
+
+    def _neighbours(self, now: np.ndarray, then: np.ndarray) -> _Neighbours:
+        """What surrounds some of the steps from the rows of one frame to those of the next."""
+        rows = now[now < len(self.is_step)]
+        rows = _spaced(rows[self.is_step[rows]], 16)
+        ahead, behind = self.distance(rows[:, None], then), self.distance(rows[:, None] + 1, now)
+        moves = np.stack([then[ahead.argmin(axis=1)] - 1, now[behind.argmin(axis=1)]])
+        inside = np.clip(moves, 0, len(self.dx) - 1)
+        linked = (moves == inside) & self.is_step[inside]
+        return _Neighbours(
+            length=self.distance(rows, rows + 1),
+            nearest=np.maximum(ahead.min(axis=1), behind.min(axis=1)),
+            rival=np.where(linked, self.distance(inside, inside + 1), np.inf).min(axis=0),
+            spacing=np.partition(self.distance(rows[:, None], now), 1)[:, 1],
+        )
 
     def seams(self) -> np.ndarray:
         """The frames in which every cell jumps, each its own way, because another movie starts."""

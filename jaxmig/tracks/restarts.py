@@ -132,9 +132,35 @@ def pasted_movies(points: pd.DataFrame, lineages: bool) -> np.ndarray | None:
         left = moments.clashes([movie])
         explained = left < 0.5 * clashes if lineages else left <= 0.1 * clashes
         # A few rows typed again are a correction, and not a movie.
-        if explained and clashes - left >= max(2, 0.2 * min(starts[0], len(points) - starts[0])):
+        many = clashes - left >= max(2, 0.2 * min(starts[0], len(points) - starts[0]))
+        few_left = left <= clashes / 2 and _FEWEST_ROWS**2 * (len(starts) + 1) <= len(points)
+        if (explained and many) or (few_left and _reappear_far(points, movie)):
             return movie.to_numpy()
     return None
+
+
+def ids_recur(track: pd.Series) -> bool:
+    """Whether rows come track after track, and an id comes back after another."""
+    ids = track.to_numpy() if track.dtype == np.int64 else pd.factorize(track)[0]
+    changes = ids[1:] != ids[:-1]
+    if _FEWEST_ROWS * np.count_nonzero(changes) > len(ids):
+        return False
+    runs = np.append(ids[:1], ids[1:][changes])
+    return not pd.Index(runs[runs != -1]).is_unique
+
+
+def _reappear_far(points: pd.DataFrame, movie: pd.Series) -> bool:
+    """Whether the first movie's ids come back in the second far from all their earlier points."""
+    core = points[["track", "x", "y"]].assign(movie=movie.to_numpy()).dropna()
+    moves = core.groupby(["movie", "track"])[["x", "y"]].diff()
+    steps = np.hypot(moves["x"], moves["y"])
+    later = core[core["movie"] == 2].groupby("track")
+    starts = later[["x", "y"]].first()[later.size() >= _FEWEST_ROWS]
+    pairs = core[core["movie"] == 1].merge(
+        starts.reset_index(), on="track", suffixes=("", "_later")
+    )
+    apart = np.hypot(pairs["x"] - pairs["x_later"], pairs["y"] - pairs["y_later"])
+    return bool(apart.groupby(pairs["track"]).min().median() > 15 * steps[steps > 0].median())
 
 
 def unlinked_movies(points: pd.DataFrame, ends: np.ndarray) -> np.ndarray | None:

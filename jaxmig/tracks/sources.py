@@ -25,7 +25,7 @@ from jaxmig.tracks.spots import Spots
 from jaxmig.tracks.trackers.geff import is_zarr, read_geff
 from jaxmig.tracks.trackers.imagej import is_mtrack2, read_mdf, read_mtrack2
 from jaxmig.tracks.trackers.imaris import with_times
-from jaxmig.tracks.wide import as_long, cell_columns
+from jaxmig.tracks.wide import cell_columns
 
 
 def open_spots(
@@ -39,29 +39,28 @@ def open_spots(
         table = with_plain_types(index_as_columns(source))
         # The rows may have changed since `read_table` read them, so their lines are unknown.
         table.attrs = {"units": source.attrs.get("units", {})} if "path" in source.attrs else {}
-        return {None: Spots("the table", as_long(table))}
+        return {None: Spots("the table", table)}
     if (spots := _own_format(source)) is not None:
         return {None: spots}
-    found: dict[str | None, Cells] = {}
-    for sheet in sheets:
-        found |= open_tables(source, sheet)
-    if not sheets:  # a sheet that holds only a header is a template
-        found = open_tables(source, _holds_positions)
-        found = {name: cells for name, cells in found.items() if _has_rows(cells)} or found
-    if (
-        len(found) > 1
-        and not sheets
-        and not _holds_positions(found[next(iter(found))].header.names)
-    ):
+    if sheets:
+        found = {
+            name: cells for sheet in sheets for name, cells in open_tables(source, sheet).items()
+        }
+        return {name: _from_cells(source, name, cells) for name, cells in found.items()}
+    found = open_tables(source, lambda labels: True)
+    tables = {name: cells for name, cells in found.items() if cells.header.n_numeric > 1}
+    chosen = [name for name, cells in tables.items() if _holds_positions(cells.header.names)]
+    if not chosen and len(tables) > 1:
         raise InputError(
-            f"{source} has tables on several sheets ({', '.join(map(str, found))}), and none names "
-            "its positions; choose with sheet= (--sheet)"
+            f"{source} has tables on several sheets ({', '.join(map(str, tables))}), and none "
+            "names its positions; choose with sheet= (--sheet)"
         )
-    return {name: _from_cells(source, name, cells) for name, cells in found.items()}
-
-
-def _has_rows(cells: Cells) -> bool:
-    return any(line > cells.header.last_line for line, _ in cells.sample)
+    chosen = chosen or list(tables or found)[:1]
+    read = {name: _from_cells(source, name, found[name]) for name in chosen}
+    first = read[chosen[0]]
+    if find_format(first.table.columns).name != "Imaris":  # which has a sheet for each statistic
+        first.notes["sheets left out because they name no positions"] = len(tables.keys() - chosen)
+    return read
 
 
 def _holds_positions(labels: list[str]) -> bool:
@@ -88,7 +87,7 @@ def _own_format(path: StrPath) -> Spots | None:
         return read_mat(path)
     if re.match(rb"MTrackJ \S+ Data File", text):
         return read_mdf(path)
-    return Spots(str(path), as_long(read_table(path))) if is_parquet(path) else None
+    return Spots(str(path), read_table(path)) if is_parquet(path) else None
 
 
 def _from_cells(path: StrPath, sheet: str | None, cells: Cells) -> Spots:
@@ -97,7 +96,7 @@ def _from_cells(path: StrPath, sheet: str | None, cells: Cells) -> Spots:
     table = typed_table(path, sheet, cells)
     if find_format(table.columns).name == "Imaris":
         table = with_times(Path(path), table)
-    return Spots(cells.source, as_long(table))
+    return Spots(cells.source, table)
 
 
 def read_edges(source: StrPath | pd.DataFrame) -> pd.DataFrame:

@@ -5,7 +5,6 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,10 +20,11 @@ from jaxmig.tracks.experiments import (
     whole_as_int,
 )
 from jaxmig.tracks.formats import find_format
-from jaxmig.tracks.names import column_unit, matching, name_key, name_words
+from jaxmig.tracks.linking import joins_cells, linking_column
+from jaxmig.tracks.names import column_unit, matching, name_key
 from jaxmig.tracks.placeholders import lost_points, without_flagged
 from jaxmig.tracks.plausibility import Motion
-from jaxmig.tracks.points import REQUIRED, coordinate_column, frame_column
+from jaxmig.tracks.points import AMBIGUOUS, REQUIRED, coordinate_column, frame_column
 from jaxmig.tracks.roles import find_roles, is_vague, unsettled
 from jaxmig.tracks.table import Tracks, calibrated
 from jaxmig.tracks.units import (
@@ -35,12 +35,7 @@ from jaxmig.tracks.units import (
     length_scale,
     time_scale,
 )
-
-# The share of steps that may go from one cell to another. Less is allowed for a column called
-# label or ID, because labels given in reading order often stay with a cell by chance, and next to
-# none if such labels also run from 1 up in every frame.
-_SWAPS, _SWAPS_OF_LABELS, _SWAPS_OF_COUNTS = 0.2, 0.04, 0.005
-_MEASURES = {"area", "volume", "size", "radius", "length", "intensity", "quality", "speed"}
+from jaxmig.tracks.wide import as_long
 
 
 @dataclass
@@ -76,11 +71,12 @@ class _Reader:
 
     def __init__(self, spots: Spots, columns: Mapping[str, Any], user: Calibration) -> None:
         table, self.name = spots.table, spots.name
-        if table.empty:
-            raise InputError(f"{self.name} has no tracked points")
         if not table.columns.is_unique:
             twice = table.columns[table.columns.duplicated()][0]
             raise InputError(f"{self.name} has two columns called {twice}")
+        table = as_long(table, columns)
+        if table.empty:
+            raise InputError(f"{self.name} has no tracked points")
         self.columns, self.user, self.notes = columns, user, Counter(spots.notes)
         self.format = find_format(table.columns)
         self.roles = roles = find_roles(table, spots.roles | dict(columns), self.name)
@@ -143,7 +139,7 @@ class _Reader:
         return "track" not in self.columns and is_vague(self.roles.get("track"))
 
     def _ids_from_order(self) -> pd.Series:
-        if (label := self._other_id_column()) is not None:
+        if (label := linking_column(self.table, self.roles, self.points)) is not None:
             raise unsettled(self.table, self.name, "no column for track", {"track": label})
         frame = self.points["frame"].to_numpy()
         track = None if "spot" in self.roles else ids.restarting_frames(frame)
@@ -157,28 +153,6 @@ class _Reader:
         self.notes[text] = track.nunique()
         return track
 
-    def _other_id_column(self) -> Any:
-        """A column that is not the track's by its name, but does link the spots. Or None."""
-        table = self.table.reset_index(drop=True)
-        movies = label_columns(table)
-        used = [label for role, label in self.roles.items() if role != "within"]
-        used += [label for label in table.columns if _MEASURES.intersection(name_words(label))]
-        frame = self.points["frame"].rank(method="dense")
-        for label in [label for label in flat_columns(table) if label not in used + movies][:40]:
-            if not 1 < table[label].nunique() <= len(table) / 2:
-                continue
-            points = self.points[["x", "y"]].assign(frame=frame, track=table[label])
-            points = prefix_ids(points, table[movies]) if movies else points
-            if points.dropna().empty or points[["track", "frame"]].duplicated().mean() > 0.1:
-                continue
-            tracks = Tracks(points)
-            motion = Motion(tracks)
-            linked = 2 * (motion.is_step.sum() + tracks.n_tracks) > len(table) * 1.5
-            one_movie = np.zeros(tracks.n_points, int)
-            if linked and not (motion.is_scattered() or motion.swaps(one_movie, _SWAPS_OF_LABELS)):
-                return label
-        return None
-
     def keep_movies_apart(self) -> None:
         """Put the movie before each id, if ids start again."""
         points, given = self.points, self.movies
@@ -187,14 +161,14 @@ class _Reader:
         if self.ends is not None:
             movie = restarts.unlinked_movies(points, self.ends)
             points = points if movie is None else self._with_movies(points, movie)
-        elif restarts.has_clashes(points):
+        elif (clash := restarts.has_clashes(points)) or restarts.ids_recur(points["track"]):
             lineages = self.format.lineages
-            if not lineages and "track" in self.roles:
+            if clash and not lineages and "track" in self.roles:
                 parts = [*self.roles["within"], self.roles["track"]]
                 restarts.check_unnamed_movies(points, self.name, parts)
             if (movie := restarts.pasted_movies(points, lineages)) is not None:
                 points = self._with_movies(points, movie)
-            elif not lineages:
+            elif clash and not lineages:
                 restarts.check_one_start(points, self.name)
         if self.movies:
             text = f"tracks whose ids restart in each {' and '.join(map(str, self.movies))}"
@@ -260,13 +234,6 @@ class _Reader:
         with self._named_errors():
             return self._calibrated(tracks)
 
-    def _swaps(self, tracks: Tracks, motion: Motion, share: float) -> bool:
-        movie = np.zeros(tracks.n_points, int)
-        if self.movies:  # which stand before the id, each followed by a slash
-            prefixes = [str(name).rpartition("/")[0] for name in tracks.ids]
-            movie = pd.factorize(pd.Index(prefixes))[0][motion.track]
-        return motion.swaps(movie, share)
-
     def _refuse_no_tracks(self, tracks: Tracks, motion: Motion) -> None:
         roles = self.roles
         if motion.is_still():
@@ -274,16 +241,19 @@ class _Reader:
                 f"{self.name}: no cell ever moves, so {roles['x']} and {roles['y']} cannot be the "
                 f"positions of cells. Its columns are {list_columns(self.table)}"
             )
-        swaps = partial(self._swaps, tracks, motion)
-        if self._guessed_ids():
-            swapped = swaps(_SWAPS_OF_COUNTS) and (swaps(_SWAPS_OF_LABELS) or _count_spots(tracks))
-        else:
-            swapped = swaps(_SWAPS)
-        if not (swapped or motion.is_scattered()):
+        disputed = self.notes[AMBIGUOUS] > 0.2 * len(self.table) and not self.format.lineages
+        if (
+            disputed
+            and "track" not in self.columns
+            and (label := linking_column(self.table, self.roles, self.points))
+        ):
+            problem = f"each {roles.get('track', 'track')} is in several places in one frame"
+            raise unsettled(self.table, self.name, problem, {"track": label})
+        if not joins_cells(tracks, motion, self._guessed_ids(), bool(self.movies)):
             return
         by = roles.get("track", "the order of its rows")
         problem = f"the steps that {by} makes jump across the field, from one cell to another"
-        if (label := self._other_id_column()) is not None:
+        if (label := linking_column(self.table, self.roles, self.points)) is not None:
             raise unsettled(self.table, self.name, problem, {"track": label})
         raise InputError(
             f"{self.name}: {problem}. It seems that nothing was tracked, and that labels restart "
@@ -313,13 +283,6 @@ class _Reader:
             yield
         except InputError as error:
             raise InputError(f"{self.name}: {error}") from None
-
-
-def _count_spots(tracks: Tracks) -> bool:
-    """Whether each frame holds the first so many ids, and no later one."""
-    track, frame, _, _ = tracks.point_arrays()
-    frames = pd.Series(track).groupby(frame)
-    return bool((frames.max() + 1 == frames.size()).all())
 
 
 def _other_columns(

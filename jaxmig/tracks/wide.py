@@ -2,12 +2,13 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Mapping
 from typing import Any
 
 import pandas as pd
 
 from jaxmig.files.table import flat_columns, numeric_column
-from jaxmig.tracks.formats import NAMES, named
+from jaxmig.tracks.formats import NAMES, has_positions, named
 from jaxmig.tracks.ids import restarting_frames
 from jaxmig.tracks.names import column_unit, name_and_unit
 
@@ -42,7 +43,7 @@ def cell_columns(labels: list[Any]) -> dict[str, dict[str, Any]]:
     cells = {cell: names for cell, names in cells.items() if _is_pair(list(names))}
     if not cells or named(list(rest), " ".join(NAMES["track"])):
         return {}
-    if not _is_pair(list(rest)):
+    if not has_positions(list(rest)):
         return cells
     # The first cell's columns are x and y, and those of the others x.1, y.1 and so on.
     if all(label.endswith(f".{cell}") for cell, names in cells.items() for label in names.values()):
@@ -51,10 +52,14 @@ def cell_columns(labels: list[Any]) -> dict[str, dict[str, Any]]:
     return {}
 
 
-def as_long(table: pd.DataFrame) -> pd.DataFrame:
-    """A row for each cell and frame, if `table` is wide. Otherwise `table` itself."""
-    cells = cell_columns(flat_columns(table)) if table.columns.is_unique else {}
-    if not cells:
+def as_long(table: pd.DataFrame, columns: Mapping[str, Any]) -> pd.DataFrame:
+    """A row for each cell and frame, if `table` is wide and the user's `columns` do not deny it."""
+    track = columns.get("track")
+    own_ids = track is not None and (track[-1:] if isinstance(track, list) else [track]) != [
+        "track"
+    ]
+    cells = cell_columns(flat_columns(table))
+    if not cells or own_ids or columns.keys() & {"x", "y"}:
         return table
     shared = table.drop(columns=[label for names in cells.values() for label in names.values()])
     clocks = named(list(shared.columns), " ".join([*NAMES["frame"], *NAMES["time"]]))

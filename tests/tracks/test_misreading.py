@@ -26,7 +26,7 @@ def follow_advice(source):
     return read_tracks(source, json.loads(re.search(r"columns=(\{.*\})", str(refusal.value))[1]))
 
 
-@pytest.mark.parametrize("flags", [(False, True), (0, 1), ("false", "true")])
+@pytest.mark.parametrize("flags", [(False, True), (0, 1), ("false", "true"), ("FALSCH", "WAHR")])
 def test_predicted_points_are_left_out(write, flags):
     predicted = ONE.index.isin([3, 4, 17])
     tracks = read_tracks(write(ONE.assign(dummy=np.array(flags)[predicted.astype(int)])))
@@ -127,6 +127,15 @@ def test_true_tracks_are_never_refused_or_changed():
         )
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_a_few_fast_cells_in_a_crowd_are_tracks(seed):
+    rng = np.random.default_rng(seed)
+    speed = rng.choice([1, 15], (100, 40, 1), p=[0.8, 0.2])
+    x, y = (rng.normal(size=(100, 40, 2)) * speed).cumsum(axis=1).reshape(-1, 2).T
+    table = walks(100, 40).assign(x=x, y=y)
+    assert_steps(read_tracks(table.rename(columns={"track": "ID"})), table)
+
+
 def test_what_is_only_odd_is_counted():
     assert read_tracks(ONE).notes == {}
     table = pd.concat([ONE, ONE[:12].assign(track=9)], ignore_index=True)
@@ -178,6 +187,13 @@ def test_pasted_trackmate_tables_keep_their_lines(write):
     assert_steps(read_tracks(write(text)), ONE, OTHER)
     with pytest.raises(InputError, match="line 82: POSITION_X is inf"):
         read_tracks(write(text + "3,9,inf,0,270\n"))
+
+
+def test_pasted_tables_that_share_no_frame():
+    later = OTHER[:9].assign(frame=OTHER["frame"] + 12)
+    assert_steps(read_tracks(pd.concat([ONE, later])), ONE, later)
+    in_two_sittings = pd.concat([ONE[ONE["frame"] < 6], ONE[ONE["frame"] >= 6]])
+    assert_steps(read_tracks(in_two_sittings), ONE)
 
 
 def test_movies_that_share_ids_in_no_order_are_refused():

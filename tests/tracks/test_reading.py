@@ -272,6 +272,15 @@ SAMPLES = {
     "mdf": MDF,
     "imaris": IMARIS,
     "xlsx": XLSX,
+    "pasted": PLAIN + PLAIN.replace("3,", "8,"),
+    "first rows": "cell,well,frame,x,y\na,A1,0,5,5\n,,1,6,7\n,,2,0,0\nb,a1,0,9,9\n,,1,8,8\n",
+    "pause": "track,frame,time_s,x,y\n"
+    + "".join(f"1,{i},{i + 9 * (i > 4)},{i},1\n" for i in range(9)),
+    "parents": "id,parent_id,t,x,y\n1,-1,0,1,1\n2,1,1,2,2\n3,2,2,3,1\n4,2,2,3,4\n5,4,3,4,4\n",
+    "cellprofiler": "ImageNumber,ObjectNumber,Location_Center_X,Location_Center_Y,"
+    "TrackObjects_ParentObjectNumber_5\n1,1,1,1,0\n2,1,2,2,1\n3,1,7,7,0\n4,1,8,8,1\n",
+    "wide": "t,x1,y1,x2,y2\n0,1,1,5,5\n1,2,2,6,5\n2,3,2,,\n",
+    "mtrack2": "Frame\tX1\tY1\tFlag1\nTracks 1 to 1\n1\t1\t1\t \n2\t2\t3\t*\n3\t2\t4\t \n",
 }
 ROUNDS = 60
 INSERTS = [*(bytes([byte]) for byte in b',;\t\n\r" -.0\0\xff'), b"NA", b"1e400", b"9" * 25, b"inf"]

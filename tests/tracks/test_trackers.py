@@ -120,6 +120,8 @@ def test_boxes_are_not_cells():
     for table in boxes, boxes.drop(columns="track"):
         with pytest.raises(InputError, match="no column for"):
             read_tracks(table)
+    corner = ONE.rename(columns={"track": "who", "x": "x1", "y": "y1"})
+    assert_steps(read_tracks(corner, {"track": "who", "x": "x1", "y": "y1"}), ONE)
 
 
 def test_mtrack2_in_blocks_with_its_summary(write):
@@ -144,6 +146,7 @@ def test_a_sheet_for_each_condition(tmp_path):
     tracks = read_tracks(path)
     assert_steps(tracks, ONE, OTHER)
     assert tracks.labels("condition").tolist() == ["control"] * 4 + ["drug"] * 3
+    assert tracks.notes == {"sheets left out because they name no positions": 1}
     assert_steps(read_tracks(path, sheet="drug"), OTHER)
     assert set(read_tracks([path]).labels("condition")) == {"control", "drug"}
 
