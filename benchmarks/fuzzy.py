@@ -7,6 +7,7 @@ JAXMIG_PEERS=PEERS/bin/python python benchmarks/fuzzy.py
 import json
 import os
 import subprocess
+import sys
 import tempfile
 from pathlib import Path
 
@@ -14,7 +15,7 @@ import jax
 import numpy as np
 from fuzzy_accuracy import mackey_glass, rmse
 from scipy.spatial.distance import cdist
-from timing import process_seconds, report, seconds
+from timing import data_folder, process_seconds, report, seconds
 
 import jaxmig as jm
 
@@ -40,7 +41,7 @@ def cdist_clustering(data, radius=0.35, chunk=64):
 
 def clustering(n):
     table = jm.fuzzy.simulate_protrusion(n // 200, 203)
-    x = jm.FuzzyARX("velocity", INPUTS).fit(table).regressors(table)
+    x = jm.FuzzyARX("velocity", INPUTS, shrinkage=1e-4).fit(table).regressors(table)
     data = x.assign(y=table.velocity).dropna().to_numpy()
     assert jm.fuzzy.subtractive_clustering(data).rows.tolist() == cdist_clustering(data)
     ours = seconds(lambda: jm.fuzzy.subtractive_clustering(data))
@@ -59,6 +60,23 @@ def large_fits(sizes):
         table, model = jm.fuzzy.simulate_protrusion(n // 200), jm.FuzzyARX("velocity", INPUTS)
         taken = seconds(lambda model=model, table=table: model.fit(table), 2)
         print(f"`FuzzyARX.fit`, {n:,} rows, {len(model.describe())} rules: {taken:.3g} s")
+
+
+REAL_FIT = """
+import sys, time, warnings, jaxmig as jm
+warnings.simplefilter("ignore", jm.fuzzy.MapWarning)
+table = jm.fuzzy.read_windows({"velocity": sys.argv[1], "rac": sys.argv[2]})
+table = table.query("window % 4 == 1")
+for run in ("first", "second"):
+    start = time.perf_counter()
+    jm.FuzzyARX("velocity", ["rac"]).fit(table)
+    print(f"`FuzzyARX.fit`, one real cell, {run} run: {time.perf_counter() - start:.3g} s")
+"""
+
+
+def real_fit():
+    files = [data_folder() / f"edge/rac01_{part}Heatmap.mat" for part in ("Vel", "Act")]
+    subprocess.run([sys.executable, "-c", REAL_FIT, *files], check=True)
 
 
 def loop_over_windows(rules, signals):
@@ -87,7 +105,7 @@ def vectorised_over_windows(rules, signals):
 
 def free_runs(n_windows):
     table = jm.fuzzy.simulate_protrusion(n_windows, 200)
-    model = jm.FuzzyARX("velocity", INPUTS).fit(table)
+    model = jm.FuzzyARX("velocity", INPUTS, shrinkage=1e-4).fit(table)
     signals = table[["velocity", *INPUTS]].to_numpy().reshape(n_windows, 200, 3).T.copy()
 
     def ours():
@@ -131,6 +149,7 @@ def peers(python, settings):
 if __name__ == "__main__":
     clustering(20_000)
     free_runs(1000)
+    real_fit()
     large_fits([10**4, 10**5, 10**6])
     if "JAXMIG_PEERS" in os.environ:
         peers(os.environ["JAXMIG_PEERS"], [("pyfume", 20), ("anfis", 2), ("anfis", 3)])

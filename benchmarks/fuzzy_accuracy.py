@@ -7,6 +7,7 @@ from timing import data_folder
 import jaxmig as jm
 
 INPUTS = ["mdia1", "actin"]
+CLASSICAL = {"solver": "local", "shrinkage": 0, "scaling": "minmax"}
 
 
 def rmse(model, X, y):
@@ -24,7 +25,7 @@ def chaos():
     static = jm.fuzzy.TakagiSugeno
     models = {
         "linear": static(max_rules=1).fit(*train),
-        "classical, local": static(solver="local", shrinkage=0, scaling="minmax").fit(*train),
+        "classical, local": static(**CLASSICAL).fit(*train),
         "classical, global": static(shrinkage=0, scaling="minmax").fit(*train),
         "default": static().fit(*train),
         "searched and refined": static().search(*train).refine(*train),
@@ -37,22 +38,10 @@ def real_edges(cell):
     files = {"velocity": "Vel", "rac": "Act"}
     files = {name: data_folder() / f"edge/{cell}_{part}Heatmap.mat" for name, part in files.items()}
     table = jm.fuzzy.read_windows(files).query("window % 4 == 1")
-    model = jm.FuzzyARX("velocity", ["rac"])
-    train, test = table.query("frame <= 72"), table.query("frame > 69")
-    scores = model.fit(train).evaluate(test, [1, 3, "free"])
-    print(f"{cell}, R² after the first 60% of frames")
-    print(scores.pivot(index="steps", columns="model", values="J5").round(3))
-    print(f"refined: {model.refine(train).evaluate(test).J5[0]:.3f}")
-    gains = []
-    for first in range(1, 20, 4):
-        ten = table[table.window.isin(range(first, 200, 20))]
-        for window, train in ten.groupby("window"):
-            r2 = model.fit(train).evaluate(ten[ten.window != window]).set_index("model").J5
-            gains.append(r2.fuzzy - r2.linear)
-    spread = np.quantile(gains, [0, 0.1, 0.5, 0.9, 1]).round(4)
-    print(
-        f"{cell}, one window against nine, R² over linear (least, 10%, median, 90%, most): {spread}"
-    )
+    model = jm.FuzzyARX("velocity", ["rac"]).fit(table.query("frame <= 72"))
+    scores = model.evaluate(table.query("frame > 60"), [1, 3, "free"])
+    print(f"{cell}, {model}, R² after the first 60% of frames")
+    print(scores.pivot(index="steps", columns="model", values="J5").round(3), *scores.sentences)
 
 
 def simulated(seed):
@@ -69,11 +58,7 @@ def simulated(seed):
         covered = test.velocity[bounds.index].between(bounds.lower, bounds.upper)
         found[f"90% coverage, steps={steps}"] = covered.mean()
     score("default", model)
-    score("default, refined", model.refine(train))
-    score("searched", model.search(train))
-    model = jm.FuzzyARX("velocity", INPUTS, lags=1).fit(train)
-    score("one lag", model)
-    score("one lag, refined", model.refine(train))
+    score("classical", jm.FuzzyARX("velocity", INPUTS, **CLASSICAL).fit(train))
     counts = pd.crosstab(model.activations(test).rule, test.mechanism)
     truth = jm.fuzzy.protrusion_rules().coefficients[counts.idxmax(axis=1) - 1]
     found["rules"] = len(model.describe())

@@ -23,7 +23,12 @@ USES = {
         lambda model: model.predict_interval(EDGE).iloc[1, -3:].tolist(),
         [0.513358, 0.083686, 0.943031],
     ),
+    "fuzzy_arx-2.json": (
+        lambda model: model.predict_interval(EDGE, "free").iloc[1, -3:].tolist(),
+        [0.584559, 0.319818, 0.849300],
+    ),
     "takagi_sugeno-1.json": (lambda model: model.predict(ROW), [-0.833861]),
+    "takagi_sugeno-2.json": (lambda model: model.predict(ROW), [-0.439658]),
     "posterior-1.nc": (lambda draws: [float(draws.posterior["speed"].mean())], [0.309324]),
 }
 ROUNDS = 150

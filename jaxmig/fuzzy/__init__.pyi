@@ -1,8 +1,11 @@
 from .arx import FuzzyARX as FuzzyARX
 from .clustering import subtractive_clustering as subtractive_clustering
 from .estimator import TakagiSugeno as TakagiSugeno
+from .findings import Findings as Findings
 from .indices import error_indices as error_indices
+from .lead_and_lag import lead_lag as lead_lag
 from .posterior import Posterior as Posterior
+from .quirks import MapWarning as MapWarning
 from .recursion import rollout as rollout
 from .rules import Rules as Rules
 from .screening import screen_inputs as screen_inputs

@@ -48,17 +48,17 @@ def unit_points(columns: np.ndarray, low: np.ndarray, extent: np.ndarray) -> np.
 
 
 def _potentials(points: jax.Array, weight: jax.Array) -> jax.Array:
-    """Σⱼ wⱼ exp(−|pᵢ − pⱼ|²), for `weight` (tiles, set, tile). Each pair of tiles is seen once."""
+    """Σⱼ wⱼ exp(−|pᵢ − pⱼ|²), for `weight` (tiles, tile). Each pair of tiles is seen once."""
     # −|a − b|² = [2a, −|a|², 1] · [b, 1, −|b|²]
     norm = -(points**2).sum(axis=0, keepdims=True)
     left = jnp.concatenate([2 * points, norm, jnp.ones_like(norm)]).transpose(1, 2, 0)
     right = jnp.concatenate([points, jnp.ones_like(norm), norm]).transpose(1, 0, 2)
-    used = jnp.where(weight.any(axis=(1, 2)), jnp.arange(len(weight)), 0).max() + 1
+    used = jnp.where(weight.any(axis=1), jnp.arange(len(weight)), 0).max() + 1
 
     def add_row(i: Any, total: jax.Array) -> jax.Array:
         def add_pair(j: Any, total: jax.Array) -> jax.Array:
             closeness = jnp.exp(dot(left[i], right[j]))
-            total = total.at[i].add(dot(closeness, weight[j].T).T)
+            total = total.at[i].add(dot(closeness, weight[j]))
             return total.at[j].add(dot(jnp.where(i == j, 0, weight[i]), closeness))
 
         return jax.lax.fori_loop(i, used, add_pair, total)
@@ -83,19 +83,15 @@ def _ranks(points: jax.Array, potential: jax.Array, most: Any) -> jax.Array:
 
 
 @jax.jit
-def centre_ranks(points: jax.Array, weights: jax.Array, radius: Any, most: Any) -> jax.Array:
-    """Cluster the tiled `points` under each of `weights` (set, tiles, tile), which share the work.
-
-    Returns (set, point): 1 for the first centre, 2 for the second, ... and else 0.
-    """
+def centre_ranks(points: jax.Array, weight: jax.Array, radius: Any, most: Any) -> jax.Array:
+    """Cluster the tiled `points`: 1 marks the first centre, 2 the second, ... and 0 the rest."""
     points = points * (2 / radius)
-    potentials = _potentials(points, weights.swapaxes(0, 1)).swapaxes(0, 1)
-    potentials = jnp.where(weights > 0, potentials, 0).reshape(len(weights), -1)
-    return jax.lax.map(lambda own: _ranks(points.reshape(len(points), -1), own, most), potentials)
+    potential = jnp.where(weight > 0, _potentials(points, weight), 0)
+    return _ranks(points.reshape(len(points), -1), potential.ravel(), most)
 
 
 def ranked_rows(ranks: Any) -> np.ndarray:
-    """Turn the `centre_ranks` of one set into row numbers, first centre first."""
+    """Turn the `centre_ranks` into row numbers, first centre first."""
     ranks = np.asarray(ranks).ravel()
     rows = np.flatnonzero(ranks)
     return rows[np.argsort(ranks[rows])]
@@ -132,5 +128,5 @@ def subtractive_clustering(data: Any, radius: float = 0.35, *, scaling: str = "m
     low, extent, _ = column_ranges(columns, scaling)
     with jax.enable_x64():
         points = unit_points(columns, low, extent)
-        rows = ranked_rows(centre_ranks(points, tiled(np.ones((1, len(data)))), radius, len(data)))
+        rows = ranked_rows(centre_ranks(points, tiled(np.ones(len(data))), radius, len(data)))
     return Centres(data[rows], radius * SIGMA_PER_RADIUS * extent, rows)

@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 import numpy as np
 import pandas as pd
 
+from jaxmig.fuzzy.findings import Findings
 from jaxmig.fuzzy.rules import Rules
 from jaxmig.fuzzy.training import Trained
 
@@ -39,7 +40,7 @@ class FittedRules(ABC):
 
     @property
     def shrinkage_(self) -> float:
-        """The shrinkage used. Infinity means that every rule is the linear fit."""
+        """The shrinkage used. Infinity means the linear fit."""
         return self._trained().shrinkage
 
     @property
@@ -58,21 +59,14 @@ class FittedRules(ABC):
         }
         return pd.DataFrame(columns, term_index(len(blank), self._names())).reset_index()
 
-    def describe(self) -> pd.DataFrame:
+    def describe(self) -> Findings:
         """A row per rule: rule, when (such as "mdia1 high and actin low"), then (its equation).
 
-        A signal is high or low where the rule's centre, averaged over the signal's lags, is more
-        than half a standard deviation from the training mean.
+        A signal is high or low where its mean, over its lags and the rows that the rule holds, is
+        more than half a standard deviation from the training mean. The table's `sentences` say
+        whether held-out data need more than one rule.
         """
         trained, names = self._trained(), self._names()
-        scores = pd.DataFrame(
-            trained.units.premises(trained.rules).centres.T, index=self._signals()
-        )
-        scores = scores.groupby(level=0, sort=False).mean()
-        levels = np.select([scores < -_LEVEL_SD, scores > _LEVEL_SD], ["low", "high"], "medium")
-        when = [
-            " and ".join(map("{} {}".format, scores.index, rule, strict=True)) for rule in levels.T
-        ]
         then = [
             f"{intercept:.3g}"
             + "".join(
@@ -81,4 +75,38 @@ class FittedRules(ABC):
             )
             for *slopes, intercept in trained.rules.coefficients
         ]
-        return pd.DataFrame({"rule": range(1, len(when) + 1), "when": when, "then": then})
+        when = _conditions(trained, self._signals(), names)
+        table = {"rule": range(1, len(when) + 1), "when": when, "then": then}
+        return Findings.of(pd.DataFrame(table), [_verdict(len(when), trained.gain)])
+
+
+def _conditions(trained: Trained, signals: list[str], names: list[str]) -> list[str]:
+    """Name each rule by its signals' levels, and by one value where that leaves two alike."""
+    if len(trained.typical) == 1:
+        return ["always"]
+    scores = pd.DataFrame(trained.typical.T, index=signals).groupby(level=0, sort=False).mean()
+    levels = np.select([scores < -_LEVEL_SD, scores > _LEVEL_SD], ["low", "high"], "medium")
+    when = [" and ".join(map("{} {}".format, scores.index, rule, strict=True)) for rule in levels.T]
+    values = trained.typical * trained.units.sd[:-1] + trained.units.mean[:-1]
+    for phrase in {phrase for phrase in when if when.count(phrase) > 1}:
+        alike = [rule for rule, own in enumerate(when) if own == phrase]
+        term = np.diff(np.sort(trained.typical[alike], axis=0), axis=0).min(axis=0).argmax()
+        for rule in alike:
+            when[rule] += f", {names[term]} near {values[rule, term]:.4g}"
+    return when
+
+
+def _verdict(n_rules: int, gain: float | None) -> str:
+    if gain is None:
+        return (
+            "The number of rules was not tested on held-out data, so it says nothing about regimes."
+        )
+    if n_rules == 1:
+        return (
+            "One rule is enough: more rules did not forecast held-out data clearly better, so "
+            "there is no sign of distinct regimes."
+        )
+    return (
+        f"Held-out data need more than one rule: these {n_rules} have {gain:.0%} less squared "
+        "error than the best single rule."
+    )

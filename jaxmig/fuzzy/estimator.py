@@ -11,12 +11,13 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 import jaxmig as jm
 from jaxmig.errors import InputError
 from jaxmig.files.saved import StrPath, write_saved
+from jaxmig.fuzzy.blocks import runs
 from jaxmig.fuzzy.description import FittedRules
-from jaxmig.fuzzy.folds import block_folds
-from jaxmig.fuzzy.rules import activation, blend, over_rows
+from jaxmig.fuzzy.refinement import refine
+from jaxmig.fuzzy.rules import activation, predict_rows
 from jaxmig.fuzzy.scaling import check_finite
-from jaxmig.fuzzy.search import RADII, choose, score_candidates
-from jaxmig.fuzzy.training import Examples, Settings, Trained, positive_weights, train
+from jaxmig.fuzzy.search import RADII, SEARCH_ROWS, Effort, choose, search_data
+from jaxmig.fuzzy.training import Examples, Settings, Trained, positive_weights, thinned, train
 
 
 class TakagiSugeno(FittedRules, RegressorMixin, BaseEstimator):
@@ -31,7 +32,7 @@ class TakagiSugeno(FittedRules, RegressorMixin, BaseEstimator):
     >>> jm.fuzzy.TakagiSugeno().fit(X, y).predict(X)
     """
 
-    FORMAT_VERSION = 1
+    FORMAT_VERSION = 2
     n_features_in_: int
     feature_names_in_: np.ndarray
 
@@ -53,17 +54,19 @@ class TakagiSugeno(FittedRules, RegressorMixin, BaseEstimator):
         self.max_rules = max_rules
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
-        """Cluster the rows and fit each rule's linear model."""
+        """Cluster the rows and fit each rule's linear model. One is kept if it does as well."""
         self.trained_ = train(self._examples(X, y, sample_weight, groups, True), Settings.of(self))
         return self
 
     def search(
         self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, *, radii: Any = RADII
     ) -> Self:
-        """Set `radius` and the shrinkage by cross-validation, and fit. Scores go to `search_`."""
+        """Choose `radius` and the rules as `FuzzyARX.search` does. Scores go to `search_`."""
         examples, settings = self._examples(X, y, sample_weight, groups, True), Settings.of(self)
-        self.search_, settings = choose(score_candidates(examples, settings, radii), settings)
-        self.radius, self.trained_ = settings.radius, train(examples, settings)
+        data = search_data(examples.take(thinned(len(examples.weight), SEARCH_ROWS)), settings)
+        choice = choose(data, [np.ones(self.n_features_in_, bool)], settings, Effort.of(radii))
+        self.search_ = choice.scores.drop(columns="subset")
+        self.radius, self.trained_ = choice.radius, choice.trained(examples, settings)
         return self
 
     def refine(
@@ -76,8 +79,6 @@ class TakagiSugeno(FittedRules, RegressorMixin, BaseEstimator):
         max_iterations: int = 500,
     ) -> Self:
         """Improve all fitted parameters by gradient descent. Progress goes to `refinement_`."""
-        from jaxmig.fuzzy.refinement import refine
-
         trained, examples = self._trained(), self._examples(X, y, sample_weight, groups)
         self.trained_, self.refinement_ = refine(
             trained, examples, Settings.of(self), max_iterations
@@ -87,19 +88,19 @@ class TakagiSugeno(FittedRules, RegressorMixin, BaseEstimator):
     def sample(
         self, X: Any, y: Any, sample_weight: Any = None, *, draws: int = 1000, seed: int = 0
     ) -> jm.fuzzy.Posterior:
-        """Draw from the posterior of the consequents, given the training data."""
+        """Draw from the posterior of the consequents, given independent training rows."""
         from jaxmig.fuzzy.posterior import sample
 
         trained, examples = self._trained(), self._examples(X, y, sample_weight, None)
-        return sample(trained, examples, Settings.of(self), self._names(), draws, seed)
+        return sample(trained, examples, Settings.of(self), self._names(), draws, seed, places=None)
 
     def predict(self, X: Any) -> np.ndarray:
         """Return the output (n,)."""
-        return over_rows(blend, self.rules_, self._regressors(X))
+        return predict_rows(self.rules_, self._regressors(X))
 
     def activations(self, X: Any) -> np.ndarray:
         """Return each rule's share (n, R) of each row."""
-        return over_rows(activation, self.rules_, self._regressors(X)).T
+        return activation(self.rules_, self._regressors(X)).T
 
     def save(self, path: StrPath) -> None:
         """Write the model as JSON, for `jaxmig.load`."""
@@ -152,4 +153,4 @@ class TakagiSugeno(FittedRules, RegressorMixin, BaseEstimator):
         labels = pd.factorize(groups[kept], use_na_sentinel=False)[0]
         if not labels.any() and len(labels) > 1:
             labels = np.arange(len(labels))
-        return Examples(columns[:, kept], weight[kept], block_folds(labels))
+        return Examples(columns[:, kept], weight[kept], runs(labels))

@@ -5,15 +5,21 @@ from typing import NamedTuple
 import numpy as np
 
 from jaxmig.errors import InputError, check_count, check_level
-from jaxmig.fuzzy.panel import Lags, Panel
+from jaxmig.fuzzy.panel import Lags, Panel, within
 from jaxmig.fuzzy.recursion import paths
-from jaxmig.fuzzy.rules import Rules, blend, over_rows
+from jaxmig.fuzzy.rules import Rules, predict_rows
+from jaxmig.fuzzy.training import thinned
 
 FREE = "free"
 MOST_STEPS = 100
 LEVELS = np.r_[np.arange(8) / 10, 0.75, 0.8, 0.85, 0.9, 0.925, 0.95, 0.975, 0.99, 0.995]
 _CALIBRATION_ORIGINS = 4096
 _FEWEST_ERRORS = 10
+
+
+def is_free(steps: object) -> bool:
+    """Whether `steps` asks for a free run."""
+    return isinstance(steps, str) and steps == FREE
 
 
 def _inputs_known(panel: Panel) -> np.ndarray:
@@ -23,17 +29,56 @@ def _inputs_known(panel: Panel) -> np.ndarray:
     return np.minimum(panel.after, np.minimum.accumulate(missing[::-1])[::-1] - positions)
 
 
+class Trials(NamedTuple):
+    """Runs from many origins, as (steps, origins). `measured` is NaN where a run cannot go."""
+
+    positions: np.ndarray
+    measured: np.ndarray
+    forecasts: np.ndarray
+
+
+class Fade(NamedTuple):
+    """How a free run falls back to `level`.
+
+    After each step, a forecast keeps the share `trust` of its distance from it. The last share
+    holds for all later steps.
+    """
+
+    level: float = 0.0
+    trust: tuple[float, ...] = (1.0,)
+
+    @classmethod
+    def from_saved(cls, content: list) -> Fade:
+        """Rebuild a fade from its fields as a list."""
+        level, trust = content
+        if not trust or not all(0 <= share <= 1 for share in trust):
+            raise ValueError("the trust in a free run must lie from 0 to 1")
+        return cls(float(level), tuple(map(float, trust)))
+
+
 class Forecaster(NamedTuple):
-    """Rules with what it takes to run them: lags, horizon, and the output's SD in training."""
+    """Rules with what it takes to run them."""
 
     rules: Rules
     lags: Lags
     horizon: int
-    sd: float
+    sd: float  # of the output in training
+    fade: Fade = Fade()
+
+    def widened(self, lags: Lags) -> Forecaster:
+        """The same forecasts from longer `lags`, or more signals, which are ignored."""
+        own = within((*self.lags, *[0] * (len(lags) - len(self.lags))), lags)
+        centres, slopes = np.zeros((2, len(self.rules.centres), len(own)))
+        widths = np.full(centres.shape, np.inf)
+        centres[:, own], widths[:, own] = self.rules.centres, self.rules.widths
+        slopes[:, own] = self.rules.coefficients[:, :-1]
+        coefficients = np.hstack([slopes, self.rules.coefficients[:, -1:]])
+        rules = Rules(centres, widths, coefficients, self.rules.membership)
+        return self._replace(rules=rules, lags=lags)
 
     def check_steps(self, steps: int | str, free: bool = True) -> None:
         """Refuse a number of steps that this model cannot take."""
-        if not (free and isinstance(steps, str) and steps == FREE):
+        if not (free and is_free(steps)):
             check_count(
                 f"steps{', unless ' + repr(FREE) + ',' if free else ''}", steps, 1, MOST_STEPS
             )
@@ -43,8 +88,12 @@ class Forecaster(NamedTuple):
     def ahead(self, panel: Panel, origins: np.ndarray, steps: int, held: bool) -> np.ndarray:
         """Forecasts (steps, len(origins))."""
         if steps == 1:
-            return over_rows(blend, self.rules, panel.regressors(self.lags, origins))[None]
-        return paths(self.rules, self.lags, panel, origins, steps, held, self.sd)
+            return predict_rows(self.rules, panel.regressors(self.lags, origins))[None]
+        values = paths(self.rules, self.lags, panel, origins, steps, held, self.sd)
+        if held:
+            return values
+        trust = np.take(self.fade.trust, np.arange(steps), mode="clip")[:, None]
+        return trust * values + (1 - trust) * self.fade.level
 
     def predict(self, panel: Panel, steps: int | str) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The positions that can be forecast, their forecasts, and how many steps each took."""
@@ -73,15 +122,20 @@ class Forecaster(NamedTuple):
         positions, values, steps = map(np.concatenate, zip(*found, strict=True))
         return positions, values, steps
 
-    def error_quantiles(self, panel: Panel, origins: np.ndarray, held: bool) -> np.ndarray:
-        """Quantiles (steps, LEVELS) of the absolute error, for as many steps as the panel shows."""
-        if len(origins) > _CALIBRATION_ORIGINS:
-            origins = np.random.default_rng(0).choice(origins, _CALIBRATION_ORIGINS, replace=False)
+    def trials(self, panel: Panel, origins: np.ndarray, held: bool) -> Trials:
+        """Run up to `MOST_STEPS` from a sample of `origins`."""
+        origins = origins[thinned(len(origins), _CALIBRATION_ORIGINS)]
         steps = MOST_STEPS if self.horizon == 1 else 1
         ahead = self.horizon * np.arange(1, steps + 1)[:, None]
         possible = ahead <= (panel.after if held or steps == 1 else _inputs_known(panel))[origins]
-        measured = np.where(possible, panel.values[0].take(origins + ahead, mode="clip"), np.nan)
-        errors = np.abs(measured - self.ahead(panel, origins, steps, held))
+        positions = np.where(possible, origins + ahead, origins)
+        measured = np.where(possible, panel.values[0, positions], np.nan)
+        return Trials(positions, measured, self.ahead(panel, origins, steps, held))
+
+    def error_quantiles(self, panel: Panel, origins: np.ndarray, held: bool) -> np.ndarray:
+        """Quantiles (steps, LEVELS) of the absolute error, for as many steps as the panel shows."""
+        _, measured, forecasts = self.trials(panel, origins, held)
+        errors = np.abs(measured - forecasts)
         enough = np.cumprod((~np.isnan(errors)).sum(axis=1) >= _FEWEST_ERRORS).sum()
         quantiles = [np.nanquantile(row, LEVELS, method="weibull") for row in errors[:enough]]
         return np.reshape(quantiles, (-1, len(LEVELS)))

@@ -1,6 +1,7 @@
 """Signals of many windows laid end to end, and the lagged regressors drawn from them."""
 
 import os
+import re
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -17,9 +18,9 @@ from jaxmig.files.table import (
     row_name,
     split_unit,
 )
-from jaxmig.fuzzy.folds import N_FOLDS, block_folds
+from jaxmig.fuzzy.blocks import Places
 from jaxmig.fuzzy.scaling import check_finite
-from jaxmig.fuzzy.training import Examples, positive_weights
+from jaxmig.fuzzy.training import Examples, positive_weights, thinned
 
 Series = str | Sequence[str] | None
 Lags = tuple[int, ...]  # how many past values of each signal, the output first
@@ -42,6 +43,12 @@ def terms(lags: Lags) -> tuple[np.ndarray, np.ndarray]:
     return np.repeat(np.arange(len(lags)), lags), np.concatenate([np.arange(n) for n in lags])
 
 
+def within(lags: Lags, longest: Lags) -> np.ndarray:
+    """Which of the regressors of the `longest` lags belong to `lags`."""
+    signal, back = terms(longest)
+    return back < np.take(lags, signal)
+
+
 class Panel(NamedTuple):
     """N rows sorted by series and frame. A stretch is a series' run of consecutive frames.
 
@@ -51,6 +58,7 @@ class Panel(NamedTuple):
     values: np.ndarray  # (signals, N), the output first
     keys: pd.DataFrame  # the series and time columns, in the table's order and on its index
     rows: np.ndarray  # where each position is in the table
+    cells: np.ndarray
     series: np.ndarray
     frames: np.ndarray
     before: np.ndarray  # rows of the same stretch before this one
@@ -59,9 +67,10 @@ class Panel(NamedTuple):
     def origins(self, lags: Lags, ahead: int = 0) -> np.ndarray:
         """Positions with a complete history, and at least `ahead` more rows in their stretch."""
         complete = (self.before >= max(lags) - 1) & (self.after >= ahead)
-        missing = np.isnan(self.values)
-        for signal, back in zip(*terms(lags), strict=True):
-            complete &= ~np.roll(missing[signal], back)
+        positions = np.arange(len(self.rows))
+        for values, count in zip(self.values, lags, strict=True):
+            last_missing = np.maximum.accumulate(np.where(np.isnan(values), positions, -1))
+            complete &= positions - last_missing >= count
         return np.flatnonzero(complete)
 
     def regressors(self, lags: Lags, origins: np.ndarray) -> np.ndarray:
@@ -69,10 +78,14 @@ class Panel(NamedTuple):
         signal, back = terms(lags)
         return self.values[signal[:, None], origins - back[:, None]]
 
+    def places(self, positions: np.ndarray) -> Places:
+        """The cell, window and frame of `positions`."""
+        return Places(self.cells, self.series, self.frames).take(positions)
+
     def examples(
-        self, lags: Lags, horizon: int, weight: np.ndarray | None = None
+        self, lags: Lags, horizon: int, weight: np.ndarray | None = None, most: int | None = None
     ) -> tuple[Examples, np.ndarray]:
-        """Training rows and their origins. Folds are whole series or else blocks of frames."""
+        """Training rows, or a sample of at `most` that many, and their origins."""
         origins = self.origins(lags, horizon)
         origins = origins[~np.isnan(self.values[0, origins + horizon])]
         if not len(origins):
@@ -81,16 +94,13 @@ class Panel(NamedTuple):
                 "frames must count up in steps of 1"
             )
         weight = np.ones(len(origins)) if weight is None else weight[self.rows[origins + horizon]]
-        kept = positive_weights(weight)
+        kept = np.flatnonzero(positive_weights(weight))
+        kept = kept[thinned(len(kept), most or len(kept))]
         origins, weight = origins[kept], weight[kept]
         columns = np.vstack([self.regressors(lags, origins), self.values[0, origins + horizon]])
         if not np.ptp(columns[-1]) and len(origins) > 1:
             raise InputError("the output is constant, so there is nothing to forecast")
-        series = self.series[origins]
-        sizes = np.bincount(series)
-        by_series = np.count_nonzero(sizes) >= N_FOLDS and sizes.max() <= len(series) / 2
-        folds = block_folds(series if by_series else self.frames[origins])
-        return Examples(columns, weight, folds), origins
+        return Examples(columns, weight, self.places(origins).folds()), origins
 
     def on_table(self, positions: np.ndarray, values: np.ndarray, names: list) -> pd.DataFrame:
         """Put `values` (len(names), len(positions)) on the table's index, with NaN elsewhere."""
@@ -107,6 +117,33 @@ def _series_columns(table: pd.DataFrame, series: Series) -> list:
     return [find_column(table, name) for name in names]
 
 
+def _natural(label: Any) -> list[Any]:
+    """A key that puts w2 before w10, and so keeps neighbouring windows together."""
+    return [int(part) if i % 2 else part for i, part in enumerate(re.split(r"(\d+)", str(label)))]
+
+
+def _codes(table: pd.DataFrame, labels: list) -> np.ndarray:
+    """Number the distinct rows of the columns `labels`, in sorted order."""
+    codes = np.zeros(len(table), int)
+    for label in labels:
+        part, distinct = pd.factorize(table[label], sort=True)
+        if (part < 0).any():
+            raise InputError(f"{row_name(table, int(part.argmin()))}: {label} is empty")
+        if distinct.inferred_type == "string":
+            order = sorted(range(len(distinct)), key=lambda i: _natural(distinct[i]))
+            part = np.argsort(order)[part]
+        codes = pd.factorize(codes * len(distinct) + part, sort=True)[0]
+    return codes
+
+
+def _cell_columns(labels: list) -> list:
+    """The series columns without the window's: the one so named, or else the last."""
+    names = [split_unit(label)[0].casefold() for label in labels]
+    if "window" in names:
+        return [label for label, name in zip(labels, names, strict=True) if name != "window"]
+    return labels if names[-1:] == ["cell"] else labels[:-1]
+
+
 def read_panel(source: Any, signals: Sequence[str], series: Series, time: str | None) -> Panel:
     """Sort the `signals` of a long table into a panel."""
     table = as_table(source)
@@ -116,12 +153,7 @@ def read_panel(source: Any, signals: Sequence[str], series: Series, time: str | 
     for name, column in zip(signals, values, strict=True):
         check_finite(f"column {name!r}", column)
     labels = _series_columns(table, series)
-    keys, codes = table[labels].copy(), np.zeros(len(table), int)
-    for label in labels:
-        part, distinct = pd.factorize(keys[label], sort=True)
-        if (part < 0).any():
-            raise InputError(f"{row_name(table, int(part.argmin()))}: {label} is empty")
-        codes = pd.factorize(codes * len(distinct) + part, sort=True)[0]
+    keys, codes = table[labels].copy(), _codes(table, labels)
 
     if time is None:
         frames, label = pd.Series(codes).groupby(codes).cumcount().to_numpy(), "frame"
@@ -157,4 +189,5 @@ def read_panel(source: Any, signals: Sequence[str], series: Series, time: str | 
     lengths = np.diff(starts, append=len(rows))
     before = np.arange(len(rows)) - np.repeat(starts, lengths)
     after = np.repeat(lengths, lengths) - 1 - before
-    return Panel(values.take(rows, axis=1), keys, rows, codes, frames, before, after)
+    cells = _codes(table, _cell_columns(labels))[rows]
+    return Panel(values.take(rows, axis=1), keys, rows, cells, codes, frames, before, after)

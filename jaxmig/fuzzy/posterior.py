@@ -2,7 +2,11 @@
 
 θⱼ = β + δⱼ with β flat, δ ~ N(0, τ²σ²), and noise N(0, σ² / weight). Given σ and τ the consequents
 are normal, so NumPyro's NUTS samples those two with the consequents integrated out, and each draw
-is completed exactly. Only the Gram matrix enters: sampling costs the same for any number of rows.
+is completed exactly. Only Gram matrices enter: sampling costs the same for any number of rows.
+
+The rows of a map are not independent. Given their places, the noise in the estimates is drawn from
+the scores of whole blocks of rows (the sandwich posterior of Müller, Econometrica 81, 2013), and
+the likelihood of τ is tempered by how much more those scores vary than independent rows' would.
 """
 
 from collections.abc import Sequence
@@ -22,10 +26,12 @@ from scipy.special import ndtri
 
 from jaxmig.batch import entry_jit
 from jaxmig.errors import InputError, check_count, check_level, check_seed
+from jaxmig.fuzzy.blocks import Places
+from jaxmig.fuzzy.consequents import block_grams
 from jaxmig.fuzzy.description import term_index
-from jaxmig.fuzzy.rules import Rules, activation, over_rows
+from jaxmig.fuzzy.rules import Rules, activation
 from jaxmig.fuzzy.scaling import check_finite
-from jaxmig.fuzzy.training import Examples, Settings, Trained, grams_of, prepare
+from jaxmig.fuzzy.training import Examples, Settings, Trained, prepare
 
 _BLOCK_ROWS = 2048
 
@@ -69,7 +75,7 @@ class Posterior:
         for first in range(0, len(table), _BLOCK_ROWS):
             block = x[:, first : first + _BLOCK_ROWS]
             terms = np.vstack([block, np.ones(block.shape[1])])
-            design = over_rows(activation, self.rules, block)[:, None] * terms
+            design = activation(self.rules, block)[:, None] * terms
             means = np.tensordot(self.coefficients, design, 2)
             bounds = _bounds(means + noise[:, None], level)
             result[:, first : first + _BLOCK_ROWS] = means.mean(axis=0), *bounds
@@ -81,12 +87,12 @@ def _bounds(draws: np.ndarray, level: float) -> np.ndarray:
     return np.quantile(draws, [tail, 1 - tail], axis=0)
 
 
-def _scales_model(values: Any, pulls: Any, linear_sse: Any, freedom: Any) -> None:
+def _scales_model(values: Any, scores: Any, linear_sse: Any, degrees: Any) -> None:
     sigma = numpyro.sample("sigma", dist.HalfNormal(1.0))
     tau = numpyro.sample("tau", dist.LogNormal(0.0, 3.0))
-    sse = jnp.maximum(linear_sse - (pulls**2 / (values + tau**-2)).sum(), 1e-14 * freedom)
+    sse = jnp.maximum(linear_sse - (scores**2 / (values + tau**-2)).sum(), 1e-14 * degrees)
     volume = jnp.log1p(values * tau**2).sum()
-    numpyro.factor("data", -freedom * jnp.log(sigma) - (volume + sse / sigma**2) / 2)
+    numpyro.factor("data", -degrees * jnp.log(sigma) - (volume + sse / sigma**2) / 2)
 
 
 @partial(entry_jit, static_argnums=0)
@@ -96,6 +102,35 @@ def _sample_scales(draws: int, key: jax.Array, *statistics: Any) -> dict[str, ja
     return mcmc.get_samples()
 
 
+def _block_scores(grams: np.ndarray, directions: np.ndarray, residual: np.ndarray) -> np.ndarray:
+    """Jackknife scores (blocks, k) along `directions` (K + 1, k), which whiten the sum of `grams`.
+
+    `residual` (K + 1,) turns a row of [Φ, y] into its error.
+    """
+    leverage = (grams @ directions * directions).sum(axis=1)
+    scores = grams @ residual @ directions / np.maximum(1 - leverage, 1 / len(grams))
+    return (scores - scores.mean(axis=0)) * np.sqrt(1 - 1 / len(grams))
+
+
+def _block_noise(
+    blockings: list[np.ndarray], draws: int, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """Student-t draws (S, k) of the sum of block scores, and its variance (k,).
+
+    In each direction, a blocking adds the variance that it has over those before it.
+    """
+    noise, variance = np.zeros((draws, blockings[0].shape[1])), np.zeros(blockings[0].shape[1])
+    for scores in blockings:
+        own = np.maximum((scores**2).sum(axis=0), np.finfo(float).tiny)
+        larger = np.maximum(own, variance)
+        noise += (
+            rng.standard_normal((draws, len(scores))) @ scores * np.sqrt((larger - variance) / own)
+        )
+        variance = larger
+    degrees = min(map(len, blockings)) - 1
+    return noise * np.sqrt(degrees / rng.chisquare(degrees, (draws, 1))), variance
+
+
 def sample(
     trained: Trained,
     examples: Examples,
@@ -103,34 +138,58 @@ def sample(
     names: Sequence[str],
     draws: int,
     seed: int,
+    places: Places | None,
 ) -> Posterior:
-    """Draw from the posterior of the consequents of `trained`."""
+    """Draw from the posterior of the consequents. Without `places`, rows are independent."""
     draws, seed = check_count("draws", draws, 100, 100_000), check_seed(seed)
-    data = prepare(examples, settings.scaling)
-    gram = grams_of(data.units.premises(trained.rules), data).sum(axis=0)
+    data, rng = prepare(examples, settings.scaling), np.random.default_rng(seed)
+    premises = data.units.premises(trained.rules)
+    gram = data.grams(premises).sum(axis=0)
     n_rules, size = trained.rules.coefficients.shape
 
     # Regress [Φ, y] on the linear design; what is left informs δ alone.
-    with_linear = gram[:, :-1].reshape(-1, n_rules, size).sum(axis=1)
-    values, vectors = np.linalg.eigh(with_linear[:-1].reshape(n_rules, size, size).sum(axis=0))
+    to_linear = np.vstack([np.tile(np.eye(size), (n_rules, 1)), np.zeros(size)])
+    values, vectors = np.linalg.eigh(to_linear.T @ gram @ to_linear)
     determined = values > 1e-12 * values[-1]
     root = vectors[:, determined] / np.sqrt(values[determined])
-    projection = with_linear @ root
+    projection = gram @ to_linear @ root
     rest = gram - projection @ projection.T
     values, vectors = np.linalg.eigh(rest[:-1, :-1])
     informed = values > 1e-13 * gram.trace()
-    values, pulls = values * informed, rest[-1, :-1] @ vectors * informed
+    values, scores = values * informed, rest[-1, :-1] @ vectors * informed
+    degrees, linear_sse = float(len(data.examples.weight) - determined.sum()), rest[-1, -1]
 
-    freedom = float(len(data.examples.weight) - determined.sum())
+    # The errors of the whitened estimates of β and then of δ, in units of σ.
+    if places is None:
+        noise, inflation = rng.standard_normal((draws, root.shape[1] + len(values))), 1.0
+    else:
+        whitened = vectors * informed / np.sqrt(np.where(informed, values, 1))
+        beyond_linear = np.vstack([whitened, np.zeros(len(values))])
+        beyond_linear -= to_linear @ root @ (projection[:-1].T @ whitened)
+        directions = np.hstack([to_linear @ root, beyond_linear])
+        residual = np.append(-data.units.standard_coefficients(trained.rules.coefficients), 1)
+        residual /= np.sqrt(max(residual @ gram @ residual / degrees, 1e-14))
+        blockings = places.take(~data.spikes).blockings()
+        if blockings[0].max() < 1:
+            raise InputError("a posterior needs more than one frame of complete rows")
+        columns, weight, _ = data.examples
+        block_scores = [
+            _block_scores(block_grams(premises, columns, weight, blocks), directions, residual)
+            for blocks in blockings
+        ]
+        noise, variance = _block_noise(block_scores, draws, rng)
+        inflation = max(1.0, variance.sum() / (determined.sum() + informed.sum()))
+        linear_sse -= (1 - 1 / inflation) * ((rest[-1, :-1] @ whitened) ** 2).sum()
+        values, scores = values / inflation, scores / inflation
+    linear_noise, rule_noise = np.split(noise, [root.shape[1]], axis=1)
+
     with jax.enable_x64():
-        statistics = values, pulls, rest[-1, -1], freedom
+        statistics = values, scores, linear_sse, degrees
         scales = jax.device_get(_sample_scales(draws, jax.random.key(seed), *statistics))
-    sigma, precision = scales["sigma"][:, None], values + scales["tau"][:, None] ** -2.0
-    normal = np.random.default_rng(seed).standard_normal
-    delta = (pulls / precision + sigma * normal(precision.shape) / precision**0.5) @ vectors.T
-    beta = (
-        projection[-1] - delta @ projection[:-1] + sigma * normal((draws, root.shape[1]))
-    ) @ root.T
+    sigma, tau = scales["sigma"][:, None], scales["tau"][:, None]
+    spread = np.sqrt(values / inflation) * rule_noise + rng.standard_normal(rule_noise.shape) / tau
+    delta = ((scores + sigma * spread) / (values + tau**-2.0)) @ vectors.T
+    beta = (projection[-1] - delta @ projection[:-1] + sigma * linear_noise) @ root.T
     coefficients = data.units.restore_coefficients(
         beta[:, None] + delta.reshape(draws, n_rules, -1)
     )

@@ -7,97 +7,167 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
-import optax
 import pandas as pd
+from scipy.optimize import OptimizeResult, minimize
 
-from jaxmig.batch import entry_jit
+from jaxmig.batch import bucket, entry_jit
 from jaxmig.errors import InputError, check_count
-from jaxmig.fuzzy.consequents import shrunk_fits
-from jaxmig.fuzzy.folds import chunked
-from jaxmig.fuzzy.rules import Rules, blend, dot
-from jaxmig.fuzzy.training import Examples, Settings, Trained, grams_of, optimism, prepare
+from jaxmig.fuzzy.consequents import shrunk_fits, squared_errors
+from jaxmig.fuzzy.rules import Rules, blend_by_products, dot, pad_last
+from jaxmig.fuzzy.training import Examples, Prepared, Settings, Trained, optimism, prepare, thinned
 
 _PATIENCE = 50
+_LEAST_PROGRESS = 0.002  # of the held-out MSE
 _MOST_ITERATIONS = 10_000
+_MOST_PATH_ROWS = 100_000
 _STRONGEST_SHRINKAGE = 10.0
-_shrunk_fits = entry_jit(shrunk_fits, static_argnums=(0, 1))
+_MOST_STRETCH = 8.0  # of a log width, which keeps every width finite and above zero
+_NOWHERE = 1e9  # a centre so far away that its rule never fires
+
+
+class Paths(NamedTuple):
+    """Runs of consecutive rows, along which each forecast replaces the measured output."""
+
+    rows: np.ndarray  # (steps, D + 1, n)
+    feedback: np.ndarray  # (output lags,): turns an error of the target into one of each lag
+    weight: np.ndarray  # (n,), zero for padding
+    held: np.ndarray  # (n,): whether a path lies in the last fold
+
+    @classmethod
+    def of(
+        cls, data: Prepared, steps: int = 1, lags: int = 0, positions: np.ndarray | None = None
+    ) -> Paths:
+        """Find paths of `steps` rows, whose `positions` count up by one, within a fold.
+
+        The first `lags` regressors are past outputs.
+        """
+        columns, weight, folds = data.examples
+        first = np.arange(max(0, len(weight) - steps + 1))
+        last = first + steps - 1
+        if positions is not None:
+            positions = positions[~data.spikes]
+            unbroken = positions[last] - positions[first] == steps - 1
+            first = first[unbroken & (folds[first] == folds[last])]
+        first = first[thinned(len(first), _MOST_PATH_ROWS // steps)]
+        held = folds[first] == folds.max()
+        if held.all() or not held.any():
+            raise InputError(f"too few runs of {steps} complete rows to hold some out; lower steps")
+        rows = columns[:, first + np.arange(steps)[:, None]].swapaxes(0, 1)
+        feedback = data.units.sd[-1] / data.units.sd[: lags if steps > 1 else 0]
+        pad = partial(pad_last, size=bucket(len(first)))
+        return cls(pad(rows), feedback, pad(weight[first]), pad(held))
 
 
 class Descent(NamedTuple):
-    """What the optimiser sees, in standard units."""
+    """Rules in standard units, and the last fold's MSE at the start and after each iteration."""
 
-    start: Rules
-    linear: Any  # (R, D + 1): what the penalty pulls toward
-    shrinkage: Any
-    whitening: Any  # (K, K): makes the loss about equally steep in every consequent direction
-    columns: Any  # (D + 1, n)
-    feedback: Any  # (output lags,): turns an error of the target into one of each lag
-    training: Any  # (chunks, [first row of a path, its weight], m)
-    validation: Any
+    rules: Rules
+    history: np.ndarray
 
 
-def _moved(descent: Descent, move: tuple) -> Rules:
-    start, (shift, stretch, tilt) = descent.start, move
-    return replace(
-        start,
-        centres=start.centres + shift * start.widths,
-        widths=start.widths * jnp.exp(stretch),
-        coefficients=start.coefficients + dot(descent.whitening, tilt).reshape(len(shift), -1),
-    )
-
-
-def _path_mse(rules: Rules, descent: Descent, paths: jax.Array, steps: int) -> jax.Array:
-    """MSE along paths of consecutive rows, on which each forecast replaces the measured output."""
-    lags = len(descent.feedback)
+def _path_errors(rules: Rules, rows: jax.Array, feedback: jax.Array) -> jax.Array:
+    """The mean squared error (n,) along each path."""
+    if len(rows) == 1:
+        return (blend_by_products(rules, rows[0, :-1]) - rows[0, -1]) ** 2
+    lags = len(feedback)
 
     @jax.checkpoint
-    def chunk_error(chunk: jax.Array) -> jax.Array:
-        first, weight = chunk[0].astype(int), chunk[1]
-
-        def advance(errors: jax.Array, step: jax.Array) -> tuple:
-            rows = descent.columns[:, first + step]
-            x = rows[:-1].at[:lags].add(descent.feedback[:, None] * errors)
-            error = blend(rules, x) - rows[-1]
-            return jnp.concatenate([error[None], errors])[:lags], dot(error**2, weight)
-
-        return jax.lax.scan(advance, jnp.zeros((lags, len(first))), jnp.arange(steps))[1].mean()
-
-    return jax.lax.map(chunk_error, paths).sum() / paths[:, 1].sum()
-
-
-@partial(entry_jit, static_argnums=0)
-def _descend(steps: int, descent: Descent, iterations: Any, patience: Any) -> tuple:
-    """Run L-BFGS; return the last rules, the validation MSE by iteration, and their count."""
-    optimiser = optax.lbfgs(
-        linesearch=optax.scale_by_backtracking_linesearch(
-            30, decrease_factor=0.5, increase_factor=2.0, store_grad=False
+    def advance(errors: jax.Array, row: jax.Array) -> tuple[jax.Array, jax.Array]:
+        error = (
+            blend_by_products(rules, row[:-1].at[:lags].add(feedback[:, None] * errors)) - row[-1]
         )
-    )
+        return jnp.concatenate([error[None], errors])[:lags], error**2
 
-    def loss(move: tuple) -> jax.Array:
-        rules = _moved(descent, move)
-        penalty = descent.shrinkage * ((rules.coefficients - descent.linear) ** 2).sum()
-        return jnp.log(_path_mse(rules, descent, descent.training, steps) + penalty + 1e-24)
+    return jax.lax.scan(advance, jnp.zeros((lags, rows.shape[-1])), rows)[1].mean(axis=0)
 
-    def step(carry: tuple) -> tuple:
-        count, move, state, history = carry
-        error = _path_mse(_moved(descent, move), descent, descent.validation, steps)
-        error = jnp.where(jnp.isnan(error), jnp.inf, error)
-        value, grad = jax.value_and_grad(loss)(move)
-        update, state = optimiser.update(grad, state, move, value=value, grad=grad, value_fn=loss)
-        following = optax.apply_updates(move, update)
-        sound = jnp.isfinite(optax.tree.norm(following))
-        move = optax.tree.where(sound & (count < iterations), following, move)
-        return count + 1, move, state, history.at[count].set(error)
 
-    def improving(carry: tuple) -> jax.Array:
-        return (carry[0] <= iterations) & (carry[0] - carry[-1].argmin() <= patience)
+@entry_jit
+@partial(jax.value_and_grad, has_aux=True)
+def _mse(rules: Rules, rows: Any, feedback: Any, training: Any, validation: Any) -> Any:
+    """The MSE under two sets of weights that each sum to one, and the gradient of the first."""
+    errors = _path_errors(rules, rows, feedback)
+    return dot(errors, training), dot(errors, validation)
 
-    still = jnp.zeros_like(descent.start.centres)
-    move = still, still, jnp.zeros(len(descent.whitening))
-    start = 0, move, optimiser.init(move), jnp.full(_MOST_ITERATIONS + 1, jnp.inf)
-    count, last, _, history = jax.lax.while_loop(improving, step, start)
-    return _moved(descent, last), history, count
+
+def _padded(rules: Rules) -> Rules:
+    """Add rules that never fire, so that similar numbers of rules share a program."""
+    n_rules = len(rules.centres)
+    count = 6 if n_rules <= 6 else 12 * -(-n_rules // 12)
+    grown = rules.take(np.minimum(np.arange(count), n_rules - 1))
+    grown.centres[n_rules:], grown.widths[n_rules:] = _NOWHERE, 1
+    return grown
+
+
+def descend(
+    premises: Rules,
+    data: Prepared,
+    paths: Paths,
+    shrinkage: float,
+    iterations: int,
+    patience: int | None,
+) -> Descent:
+    """Run L-BFGS on the log of MSE + shrinkage · |θ − θ_linear|², from the best consequents.
+
+    With `patience`, the last fold is held out: the descent stops when that many iterations have
+    hardly lowered its error, and returns the rules that had the lowest. With None it trains on all
+    folds to the end.
+    """
+    n_rules, shape = len(premises.centres), premises.centres.shape
+    shrinkage = min(shrinkage, _STRONGEST_SHRINKAGE)
+    gram = data.grams(premises)[: None if patience is None else -1].sum(axis=0)
+    start, linear = shrunk_fits("global", n_rules, gram, np.array([shrinkage, np.inf]))
+    # Whitening makes the loss about equally steep in every direction of the consequents.
+    n = len(data.examples.weight)
+    values, vectors = np.linalg.eigh(gram[:-1, :-1] / n)
+    start_mse = max(squared_errors(start[None], gram)[0] / n, 1e-16)
+    whitening = vectors * np.sqrt(start_mse / (np.abs(values) + shrinkage + 1e-10))
+    training = paths.weight if patience is None else paths.weight * ~paths.held
+    validation = paths.weight * paths.held
+
+    latest = np.inf  # the held-out MSE where `loss` was last called
+    kept = np.zeros(2 * premises.centres.size + len(whitening))
+
+    def moved(move: np.ndarray) -> Rules:
+        shift, stretch = move[: 2 * premises.centres.size].reshape(2, *shape)
+        return replace(
+            premises,
+            centres=premises.centres + shift * premises.widths,
+            widths=premises.widths * np.exp(np.clip(stretch, -_MOST_STRETCH, _MOST_STRETCH)),
+            coefficients=start + (whitening @ move[-len(whitening) :]).reshape(start.shape),
+        )
+
+    def loss(move: np.ndarray) -> tuple[float, np.ndarray]:
+        nonlocal latest
+        rules = moved(move)
+        (mse, latest), slopes = jax.device_get(_mse(_padded(rules), *arrays))
+        away, slopes = rules.coefficients - linear, slopes.take(slice(n_rules))
+        total = mse + shrinkage * (away**2).sum() + 1e-24
+        parts = [
+            slopes.centres * premises.widths,
+            slopes.widths * rules.widths,
+            (slopes.coefficients + 2 * shrinkage * away).ravel() @ whitening,
+        ]
+        gradient = np.concatenate(parts, axis=None) / total
+        sound = np.isfinite(total) and np.isfinite(gradient).all()
+        return (np.log(total), gradient) if sound else (1e3, np.zeros_like(move))
+
+    def record(intermediate_result: OptimizeResult) -> None:
+        nonlocal kept
+        history.append(latest)
+        if patience is None or latest < min(history[:-1]):
+            kept = intermediate_result.x.copy()
+        earlier = history[:-patience] if patience else []
+        if earlier and min(history) > (1 - _LEAST_PROGRESS) * min(earlier):
+            raise StopIteration
+
+    with jax.enable_x64():
+        weights = training / training.sum(), validation / validation.sum()
+        arrays = jax.device_put((paths.rows, paths.feedback, *weights))
+        loss(kept)
+        history = [latest]
+        options = {"maxiter": iterations, "maxcor": 20}
+        minimize(loss, kept, method="L-BFGS-B", jac=True, callback=record, options=options)
+    return Descent(moved(kept), np.nan_to_num(np.array(history), nan=np.inf, posinf=np.inf))
 
 
 def refine(
@@ -111,53 +181,23 @@ def refine(
 ) -> tuple[Trained, pd.DataFrame]:
     """Count the iterations that help on the last fold, then run that many on all folds.
 
-    With `steps` above 1, the first `lags` regressors are past outputs, and rows whose `positions`
-    differ by one are consecutive frames. Returns the model and the held-out RMSE by iteration.
+    See `Paths.of` for the last three arguments. Returns the model and the held-out RMSE by
+    iteration.
     """
     max_iterations = check_count("max_iterations", max_iterations, 1, _MOST_ITERATIONS)
     data = prepare(examples, settings.scaling)
-    columns, weight, folds = data.examples
-    first = np.arange(max(0, len(weight) - steps + 1))
-    last = first + steps - 1
-    if positions is not None:
-        positions = positions[~data.spikes]
-        first = first[
-            (positions[last] - positions[first] == steps - 1) & (folds[first] == folds[last])
-        ]
-    held = folds[first] == folds.max()
-    if held.all() or not held.any():
-        raise InputError(f"too few runs of {steps} complete rows to hold some out; lower steps")
-    premises = data.units.premises(trained.rules)
-    grams, shrinkage = grams_of(premises, data), min(trained.shrinkage, _STRONGEST_SHRINKAGE)
-    paths = np.stack([first, weight[first]])
-    validation = chunked(paths[:, held], int(held.sum()))
-
-    def descend(gram: np.ndarray, used: np.ndarray, iterations: int, patience: int) -> tuple:
-        strengths = np.array([shrinkage, np.inf])
-        start, linear = np.asarray(
-            _shrunk_fits(settings.solver, len(premises.centres), gram, strengths)
-        )
-        residual = np.append(start.ravel(), -1)
-        mse = max(residual @ gram @ residual / len(weight), 1e-16)
-        values, vectors = np.linalg.eigh(gram[:-1, :-1] / len(weight))
-        whitening = vectors * np.sqrt(mse / (np.abs(values) + shrinkage + 1e-10))
-        feedback = data.units.sd[-1] / data.units.sd[: lags if steps > 1 else 0]
-        descent = Descent(
-            *(replace(premises, coefficients=start), linear, shrinkage, whitening, columns),
-            *(feedback, chunked(used, len(first)), validation),
-        )
-        return jax.device_get(_descend(steps, descent, iterations, patience))
-
-    with jax.enable_x64():
-        total = grams.sum(axis=0)
-        early = descend(total - grams[folds.max()], paths[:, ~held], max_iterations, _PATIENCE)
-        history = early[1][: early[2]]
-        best = int(history.argmin())
-        if best:
-            rules, seen, _ = descend(total, paths, best, _MOST_ITERATIONS)
-            if np.isfinite(seen[best]):
-                factor = max(trained.optimism, optimism(history[best], seen[best]))
-                trained = trained._replace(rules=data.units.restore(rules), optimism=factor)
+    paths, premises = Paths.of(data, steps, lags, positions), data.units.premises(trained.rules)
+    run = partial(descend, premises, data, paths, trained.shrinkage)
+    history = run(max_iterations, _PATIENCE).history
+    best = int(history.argmin())
+    if best:
+        rules, seen = run(best, None)
+        if np.isfinite(seen[-1]):
+            trained = trained._replace(
+                rules=data.units.restore(rules),
+                optimism=max(trained.optimism, optimism(history[best], seen[-1])),
+                typical=data.typical(rules),
+            )
     iteration, rmse = np.arange(len(history)), np.sqrt(history) * data.units.sd[-1]
     return trained, pd.DataFrame(
         {"iteration": iteration, "rmse": rmse, "chosen": iteration == best}

@@ -8,6 +8,7 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
+from scipy.special import softmax
 
 from jaxmig.batch import bucket
 from jaxmig.errors import InputError, check_choice
@@ -51,6 +52,10 @@ class Rules:
             )
         return blend(self, x.reshape(-1, x.shape[-1]).T).reshape(x.shape[:-1])
 
+    def take(self, chosen: Any) -> Rules:
+        """Keep the rules that the index `chosen` picks."""
+        return jax.tree.map(lambda leaf: leaf[chosen], self)
+
     @classmethod
     def from_saved(cls, content: dict[str, Any]) -> Rules:
         """Rebuild rules from their fields as lists, refusing what would predict NaN."""
@@ -70,16 +75,18 @@ def dot(a: Any, b: Any) -> jax.Array:
     return jnp.matmul(a, b, precision="highest")
 
 
-def log_membership(distance: jax.Array, membership: str) -> jax.Array:
+def log_membership(distance: Any, membership: str) -> Any:
+    """The log of a membership at `distance` widths from its centre, for NumPy and JAX arrays."""
     gaussian = -0.5 * distance * distance
     if membership == "gaussian":
         return gaussian
     # A triangle of unit variance has half-width √6. A faint Gaussian under it hands the points
     # that no triangle covers to the nearest rule.
-    height = 1 - jnp.abs(distance) / 6**0.5
+    xp = distance.__array_namespace__()
+    height = 1 - xp.abs(distance) / 6**0.5
     inside = height > 0
-    triangle = jnp.where(inside, jnp.log(jnp.where(inside, height, 1)), -jnp.inf)
-    return jnp.maximum(triangle, gaussian + _LOG_FLOOR)
+    triangle = xp.where(inside, xp.log(xp.where(inside, height, 1)), -xp.inf)
+    return xp.maximum(triangle, gaussian + _LOG_FLOOR)
 
 
 def _over_rules(pairwise: Callable, whole: Callable, array: jax.Array) -> jax.Array:
@@ -87,31 +94,32 @@ def _over_rules(pairwise: Callable, whole: Callable, array: jax.Array) -> jax.Ar
     return reduce(pairwise, array) if len(array) <= _FEW_RULES else whole(array, axis=0)
 
 
-def _relative_firing(rules: Rules, x: jax.Array) -> jax.Array:
-    """Firing strengths (R, n) over the strongest, formed in log space so that none underflows."""
+def _log_firing(rules: Rules, x: Any) -> Any:
+    """Log firing strengths (R, n), for NumPy and JAX arrays. Strengths would underflow."""
     centres, sharpness = rules.centres[..., None], 1 / rules.widths[..., None]
     # A Python sum fuses into one loop over the rows, with no (R, D, n) array.
-    log_firing: Any = sum(
+    total: Any = sum(
         log_membership((x[d] - centres[:, d]) * sharpness[:, d], rules.membership)
         for d in range(len(x))
     )
-    log_firing = jnp.maximum(log_firing, jnp.finfo(log_firing.dtype).min)  # if squares overflow
-    return jnp.exp(
-        log_firing - _over_rules(jnp.maximum, jnp.max, jax.lax.stop_gradient(log_firing))
-    )
+    xp = total.__array_namespace__()
+    return xp.maximum(total, xp.finfo(total.dtype).min)  # if squares overflow
 
 
-@jax.jit
-def activation(rules: Rules, x: jax.Array) -> jax.Array:
-    """Each rule's share α (R, n) of the regressors `x` (D, n)."""
-    firing = _relative_firing(rules, x)
-    return firing / firing.sum(axis=0)
+def activation(rules: Rules, x: np.ndarray) -> np.ndarray:
+    """Each rule's share α (R, n) of the regressors `x` (D, n), on the host."""
+    if len(rules.centres) == 1:
+        return np.ones((1, x.shape[1]))
+    with np.errstate(over="ignore"):
+        return softmax(_log_firing(rules, x), axis=0)
 
 
 @jax.jit
 def blend(rules: Rules, x: jax.Array) -> jax.Array:
     """The prediction Σ αⱼ θⱼᵀ[x, 1] (n,) for regressors `x` (D, n)."""
-    firing = _relative_firing(rules, x)
+    log_firing = _log_firing(rules, x)
+    strongest = _over_rules(jnp.maximum, jnp.max, jax.lax.stop_gradient(log_firing))
+    firing = jnp.exp(log_firing - strongest)
     if len(firing) <= _FEW_RULES:  # then these fuse too
         slopes = rules.coefficients[..., None]
         consequents = sum(slopes[:, d] * x[d] for d in range(len(x))) + slopes[:, -1]
@@ -121,6 +129,21 @@ def blend(rules: Rules, x: jax.Array) -> jax.Array:
     return total(firing * consequents) / total(firing)
 
 
+def blend_by_products(rules: Rules, x: jax.Array) -> jax.Array:
+    """`blend` from matrix products, whose gradient is up to ten times cheaper.
+
+    It expands (x − c)², so it needs float64 and regressors in standard units.
+    """
+    if rules.membership != "gaussian":
+        return blend(rules, x)
+    precision = rules.widths**-2
+    weights = jnp.hstack([precision * rules.centres, -0.5 * precision])
+    offset = 0.5 * (precision * rules.centres**2).sum(axis=1, keepdims=True)
+    shares = jax.nn.softmax(dot(weights, jnp.vstack([x, x * x])) - offset, axis=0)
+    consequents = dot(rules.coefficients[:, :-1], x) + rules.coefficients[:, -1:]
+    return (shares * consequents).sum(axis=0)
+
+
 def pad_last(array: np.ndarray, size: int) -> np.ndarray:
     """Lengthen the last axis to `size` with zeros."""
     padded = np.zeros((*array.shape[:-1], size), array.dtype)
@@ -128,13 +151,13 @@ def pad_last(array: np.ndarray, size: int) -> np.ndarray:
     return padded
 
 
-def over_rows(kernel: Callable, rules: Rules, x: np.ndarray) -> np.ndarray:
-    """Apply `activation` or `blend` in float64 to `x` (D, n), in blocks that fit the cache."""
+def predict_rows(rules: Rules, x: np.ndarray) -> np.ndarray:
+    """Apply `blend` in float64 to `x` (D, n), in blocks that fit the cache."""
     n = x.shape[1]
     size = min(bucket(n), _BLOCK_ROWS)
     with jax.enable_x64():
         blocks = [
-            kernel(rules, pad_last(x[:, first : first + size], size))
+            blend(rules, pad_last(x[:, first : first + size], size))
             for first in range(0, max(n, 1), size)
         ]
-        return np.concatenate(blocks, axis=-1)[..., :n]
+        return np.concatenate(blocks)[:n]

@@ -65,6 +65,12 @@ class Units(NamedTuple):
         intercept = standard[..., -1] * self.sd[-1] + self.mean[-1] - slopes @ self.mean[:-1]
         return np.concatenate([slopes, intercept[..., None]], axis=-1)
 
+    def standard_coefficients(self, coefficients: np.ndarray) -> np.ndarray:
+        """Undo `restore_coefficients`."""
+        slopes = coefficients[..., :-1]
+        intercept = coefficients[..., -1:] + (slopes @ self.mean[:-1])[..., None] - self.mean[-1]
+        return np.concatenate([slopes * self.sd[:-1], intercept], axis=-1) / self.sd[-1]
+
     def restore(self, rules: Rules) -> Rules:
         """Convert rules to the user's units."""
         return replace(

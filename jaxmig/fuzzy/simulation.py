@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from jaxmig.errors import InputError, check_count, check_positive, check_seed
-from jaxmig.fuzzy.rules import Rules, activation, blend, over_rows
+from jaxmig.fuzzy.rules import Rules, activation, predict_rows
 from jaxmig.fuzzy.windows import windows_table
 
 _BURN_IN = 30
@@ -60,8 +60,8 @@ def simulate_protrusion(
 
     # The shares depend on the intensities alone, which leaves velocity a linear recursion.
     x = np.vstack([np.zeros(length * n_windows), signals[:, :-1].reshape(2, -1)])
-    shares = over_rows(activation, rules, x).reshape(3, length, n_windows)
-    drive = over_rows(blend, rules, x).reshape(length, n_windows)
+    shares = activation(rules, x).reshape(3, length, n_windows)
+    drive = predict_rows(rules, x).reshape(length, n_windows)
     memory = np.tensordot(rules.coefficients[:, 0], shares, 1)
     errors = rng.normal(0, noise, drive.shape)
     velocity = drive + errors

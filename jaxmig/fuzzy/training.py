@@ -9,14 +9,23 @@ import numpy as np
 
 from jaxmig.errors import InputError, check_choice, check_count
 from jaxmig.fuzzy import clustering
-from jaxmig.fuzzy.consequents import SHRINKAGES, SOLVERS, cross_validate, fold_grams
-from jaxmig.fuzzy.folds import by_fold
-from jaxmig.fuzzy.rules import MEMBERSHIPS, Rules
+from jaxmig.fuzzy.consequents import (
+    SHRINKAGES,
+    SOLVERS,
+    Validated,
+    block_grams,
+    cross_validate,
+    shrunk_fits,
+    squared_errors,
+)
+from jaxmig.fuzzy.evidence import needs_rules, ratio
+from jaxmig.fuzzy.rules import MEMBERSHIPS, Rules, activation
 from jaxmig.fuzzy.scaling import SCALINGS, Units, column_ranges
 
+CLASSICAL_RADIUS = 0.35
 CLUSTER_ROWS = 8192
 MOST_REGRESSORS = 64
-_MOST_COEFFICIENTS = 1300  # more cost cubic time, and did not forecast better with 10 or 20 inputs
+MOST_COEFFICIENTS = 1300  # more cost cubic time, and did not forecast better with 10 or 20 inputs
 
 
 @dataclass(frozen=True)
@@ -56,14 +65,15 @@ class Settings:
         content = content | {"shrinkage": text if text == "cv" else float(text)}
         return cls(**content)
 
-    def most_rules(self, data: Prepared) -> int:
-        """`max_rules`, or fewer where the least squares would grow too large."""
-        return min(int(self.max_rules), _MOST_COEFFICIENTS // len(data.extent))
+    @property
+    def is_tuned(self) -> bool:
+        """Whether held-out data shape the model. A fixed shrinkage takes the rules as they come."""
+        return self.shrinkage == "cv"
 
     @property
     def shrinkages(self) -> np.ndarray:
         """The candidates for cross-validation."""
-        return SHRINKAGES if self.shrinkage == "cv" else np.array([self.shrinkage], float)
+        return SHRINKAGES if self.is_tuned else np.array([self.shrinkage], float)
 
 
 class Examples(NamedTuple):
@@ -88,29 +98,62 @@ class Prepared(NamedTuple):
     points: np.ndarray
     extent: np.ndarray
 
-    def rows(self) -> np.ndarray:
-        """The layout that `fold_grams` reads."""
-        columns, weight, folds = self.examples
-        return by_fold(np.vstack([columns, weight]), folds)
+    def only(self, regressors: np.ndarray) -> Prepared:
+        """Keep the regressors that a mask over all of them picks."""
+        kept = np.append(regressors, True)
+        examples, sample = (
+            each._replace(columns=each.columns[kept]) for each in (self.examples, self.sample)
+        )
+        # Zeros add nothing to a distance, and one shape of points needs one program.
+        points = self.points * kept[:, None, None]
+        units = Units(self.units.mean[kept], self.units.sd[kept])
+        return Prepared(units, examples, self.spikes, sample, points, self.extent[kept])
 
-    def premises(self, ranks: Any, radius: float, membership: str) -> Rules:
-        """Rules at the cluster centres, with zero consequents."""
+    def one_rule(self, membership: str) -> Rules:
+        """The premise of the linear model, which holds everywhere."""
+        size = len(self.extent)
+        centre = np.zeros((1, size - 1))
+        return Rules(centre, centre + 1, np.zeros((1, size)), membership)
+
+    def clustered(self, settings: Settings, most_coefficients: int = MOST_COEFFICIENTS) -> Rules:
+        """Rules at the cluster centres, densest first, with zero consequents."""
+        size, radius = len(self.extent), float(settings.radius)
+        most = min(int(settings.max_rules), most_coefficients // size)
+        if most == 1:
+            return self.one_rule(settings.membership)
+        with jax.enable_x64():
+            weight = clustering.tiled(self.sample.weight)
+            ranks = clustering.centre_ranks(self.points, weight, radius, most)
         centres = self.sample.columns[:-1, clustering.ranked_rows(ranks)].T
         widths = np.tile(radius * clustering.SIGMA_PER_RADIUS * self.extent[:-1], (len(centres), 1))
-        return Rules(centres, widths, np.zeros((len(centres), len(self.extent))), membership)
+        return Rules(centres, widths, np.zeros((len(centres), size)), settings.membership)
+
+    def grams(self, premises: Rules) -> np.ndarray:
+        """The Gram matrix of each fold."""
+        return block_grams(premises, *self.examples)
+
+    def validated(self, premises: Rules, settings: Settings) -> Validated:
+        """Cross-validate the consequents of `premises`."""
+        n_rules = len(premises.centres)
+        return cross_validate(settings.solver, n_rules, self.grams(premises), settings.shrinkages)
+
+    def typical(self, premises: Rules) -> np.ndarray:
+        """The mean regressors (R, D) of the rows that each rule holds, by their shares."""
+        x = self.sample.columns[:-1]
+        shares = activation(premises, x) * self.sample.weight + np.finfo(float).tiny
+        return shares @ x.T / shares.sum(axis=1, keepdims=True)
 
 
 class Trained(NamedTuple):
-    """Rules in the user's units, and what the fit found.
-
-    `optimism` is the held-out RMSE over the training RMSE on the same rows, at least 1.
-    """
+    """Rules in the user's units, and what the fit found."""
 
     rules: Rules
     units: Units
     shrinkage: float
-    optimism: float
+    optimism: float  # the held-out RMSE over the training RMSE on the same rows, at least 1
     n_spikes: int
+    typical: np.ndarray  # (R, D), in standard units: where each rule holds
+    gain: float | None  # the share of one rule's held-out MSE that the rules remove, if tested
 
     def to_saved(self) -> dict[str, Any]:
         """The content of a saved file. JSON has no infinity, so the shrinkage is text."""
@@ -118,14 +161,29 @@ class Trained(NamedTuple):
 
     @classmethod
     def from_saved(cls, content: dict[str, Any]) -> Trained:
-        """Undo `to_saved`."""
+        """Undo `to_saved`. Version 1 has neither `typical` nor `gain`."""
         rules = Rules.from_saved(content["rules"])
-        mean, sd = np.array(content["units"], float).reshape(2, rules.coefficients.shape[1])
-        found = float(content["shrinkage"]), float(content["optimism"]), int(content["n_spikes"])
-        return cls(rules, Units(mean, sd), *found)
+        units = Units(*np.array(content["units"], float).reshape(2, rules.coefficients.shape[1]))
+        typical = content.get("typical", units.premises(rules).centres)
+        return cls(
+            rules,
+            units,
+            float(content["shrinkage"]),
+            float(content["optimism"]),
+            int(content["n_spikes"]),
+            np.array(typical, float).reshape(rules.centres.shape),
+            None if content.get("gain") is None else float(content["gain"]),
+        )
 
 
-def prepare(examples: Examples, scaling: str) -> Prepared:
+def thinned(n: int, most: int) -> np.ndarray:
+    """All of `n` positions, or a fixed random sample of `most`, in order."""
+    if n <= most:
+        return np.arange(n)
+    return np.sort(np.random.default_rng(0).choice(n, most, replace=False))
+
+
+def prepare(examples: Examples, scaling: str, cluster_rows: int | None = None) -> Prepared:
     """Check the size, set spikes aside, standardise, and draw the rows to cluster."""
     size, n = examples.columns.shape
     if size - 1 > MOST_REGRESSORS:
@@ -141,65 +199,49 @@ def prepare(examples: Examples, scaling: str) -> Prepared:
     columns, weight, folds = examples.take(~spikes) if spikes.any() else examples
     weight = weight / weight.max()
     units = Units.of(columns, weight)
-    sample = examples = Examples(units.standardise(columns), weight / weight.mean(), folds)
-    if len(weight) > CLUSTER_ROWS:
-        drawn = np.random.default_rng(0).choice(len(weight), CLUSTER_ROWS, replace=False)
-        sample = examples.take(np.sort(drawn))
+    examples = Examples(units.standardise(columns), weight / weight.mean(), folds)
+    sample = examples.take(thinned(len(weight), cluster_rows or CLUSTER_ROWS))
     low, extent = (low - units.mean) / units.sd, extent / units.sd
     points = clustering.unit_points(sample.columns, low, extent)
     return Prepared(units, examples, spikes, sample, points, extent)
 
 
-def padded_count(n_rules: int) -> int:
-    """Round a number of rules up, so that similar fits share their programs."""
-    step = 1 if n_rules == 1 else 4 if n_rules <= 24 else 8
-    return -(-n_rules // step) * step
-
-
-def padded(rules: Rules, count: int) -> Rules:
-    """Add rules that are infinitely far from every row, up to `count`."""
-    grown = jax.tree.map(lambda leaf: np.resize(leaf, (count, leaf.shape[1])), rules)
-    grown.centres[len(rules.centres) :] = np.inf
-    return grown
-
-
-def grams_of(premises: Rules, data: Prepared) -> np.ndarray:
-    """Gram matrices (F, K + 1, K + 1) of each fold, for exactly the rules given."""
-    rules = padded(premises, padded_count(len(premises.centres)))
-    with jax.enable_x64():
-        grams = np.asarray(fold_grams(rules, data.rows()))
-    kept = np.r_[: premises.coefficients.size, -1]
-    return grams[:, kept[:, None], kept]
-
-
-def optimism(held_out: float, seen: float) -> float:
+def optimism(held_out: np.ndarray, seen: np.ndarray) -> float:
     """The factor from training to held-out RMSE, given both squared errors in standard units."""
-    return max(1.0, float((held_out + 1e-12) / (seen + 1e-12)) ** 0.5)
+    return max(1.0, ratio(held_out, seen) ** 0.5)
+
+
+def fit_consequents(
+    data: Prepared, premises: Rules, settings: Settings, gain: float | None = None
+) -> Trained:
+    """Complete `premises`, which are in standard units, by least squares on all folds."""
+    n_rules, n, size = len(premises.centres), len(data.spikes), premises.coefficients.size
+    if settings.shrinkage == 0 and settings.solver == "global" and n < size:
+        raise InputError(
+            f"{n} rows cannot determine the {size} coefficients of {n_rules} rules; "
+            "use shrinkage='cv' or a larger radius"
+        )
+    grams = data.grams(premises)
+    shrinkage, held_out = cross_validate(settings.solver, n_rules, grams, settings.shrinkages)
+    fits = shrunk_fits(settings.solver, n_rules, grams.sum(axis=0), np.array([shrinkage]))
+    seen = np.concatenate([squared_errors(fits, gram) for gram in grams])
+    # Refined premises have seen every fold but the last.
+    factor = max(optimism(held_out, seen), optimism(held_out[-1:], seen[-1:]))
+    rules = data.units.restore(replace(premises, coefficients=fits[0]))
+    n_spikes = int(data.spikes.sum())
+    return Trained(rules, data.units, shrinkage, factor, n_spikes, data.typical(premises), gain)
 
 
 def train(examples: Examples, settings: Settings) -> Trained:
-    """Fit rules to `examples`."""
+    """Fit rules of one radius. If tuned, they give way to one unless held-out data need them."""
     data = prepare(examples, settings.scaling)
-    radius, shrinkages = float(settings.radius), settings.shrinkages
-    with jax.enable_x64():
-        weight = clustering.tiled(data.sample.weight[None])
-        ranks = clustering.centre_ranks(data.points, weight, radius, settings.most_rules(data))
-        premises = data.premises(ranks, radius, settings.membership)
-        n_rules, n, size = len(premises.centres), len(examples.weight), premises.coefficients.size
-        if settings.shrinkage == 0 and settings.solver == "global" and n < size:
-            raise InputError(
-                f"{n} rows cannot determine the {size} coefficients of {n_rules} rules; "
-                "use shrinkage='cv' or a larger radius"
-            )
-        count = padded_count(n_rules)
-        grams = fold_grams(padded(premises, count), data.rows())
-        fits, seen, held_out = jax.device_get(
-            cross_validate(settings.solver, count, grams, shrinkages)
-        )
-    best = held_out.sum(axis=0).argmin()
-    rules = data.units.restore(replace(premises, coefficients=fits[best, :n_rules]))
-    factor = optimism(held_out[:, best].sum(), seen[best])
-    return Trained(rules, data.units, float(shrinkages[best]), factor, int(data.spikes.sum()))
+    premises, gain = data.clustered(settings), None
+    if settings.is_tuned and settings.max_rules > 1:
+        one = data.one_rule(settings.membership)
+        errors, linear = (data.validated(each, settings).errors for each in (premises, one))
+        needed = needs_rules(errors, linear)
+        premises, gain = (premises, 1 - ratio(errors, linear)) if needed else (one, 0.0)
+    return fit_consequents(data, premises, settings, gain)
 
 
 def positive_weights(weight: np.ndarray) -> np.ndarray:

@@ -2,9 +2,13 @@ from .checks import autocorrelation as autocorrelation
 from .checks import msd as msd
 from .checks import residuals as residuals
 from .forecasts import error_density as error_density
+from .forecasts import errors_over_time as errors_over_time
 from .forecasts import forecast as forecast
+from .forecasts import forecast_density as forecast_density
 from .forecasts import forecast_errors as forecast_errors
+from .forecasts import forecast_qq as forecast_qq
 from .forecasts import kymograph as kymograph
+from .forecasts import lead_lag as lead_lag
 from .forecasts import memberships as memberships
 from .forecasts import qq as qq
 from .signals import foci as foci

@@ -55,6 +55,13 @@ def _error_label(model: FuzzyARX) -> str:
     return f"measured − forecast {plain(model.output)}"
 
 
+def _densities(ax: Any, values: pd.DataFrame, edges: np.ndarray, colours: dict[str, str]) -> None:
+    for name, colour in colours.items():
+        density = np.histogram(values[name], edges)[0] / (len(values) * (edges[1] - edges[0]))
+        ax.stairs(density, edges, color=colour, lw=1.4, label=name)
+    legend(ax)
+
+
 def forecast(
     model: FuzzyARX, table: Any, steps: int | str = 1, ax: Any = None, *, window: int = 1
 ) -> Any:
@@ -122,11 +129,82 @@ def error_density(model: FuzzyARX, table: Any, steps: int | str = 1, ax: Any = N
     """
     errors = _errors(model, table, steps)[["fuzzy", "linear"]]
     reach = np.nanquantile(errors.abs(), 0.995) or 1
-    edges, ax = np.linspace(-reach, reach, 42), axes(ax, _error_label(model), "density")
-    for name, colour in [("linear", _LINEAR), ("fuzzy", _FUZZY)]:
-        density = np.histogram(errors[name], edges)[0] / (len(errors) * (edges[1] - edges[0]))
-        ax.stairs(density, edges, color=colour, lw=1.4, label=name)
+    ax = axes(ax, _error_label(model), "density")
+    _densities(ax, errors, np.linspace(-reach, reach, 42), {"linear": _LINEAR, "fuzzy": _FUZZY})
+    return ax
+
+
+def errors_over_time(model: FuzzyARX, table: Any, steps: int | str = 1, ax: Any = None) -> Any:
+    """The residuals against time, with each frame's mean. A drift or a burst is a miss.
+
+    Examples
+    --------
+    >>> jm.plot.errors_over_time(model, test)
+    """
+    found = _compared(model, table, steps).dropna(subset=["measured", "fuzzy"])
+    time, errors = _keys(found, "measured")[1], found["measured"] - found["fuzzy"]
+    shown, means = thinned(len(errors), _MOST_POINTS), errors.groupby(time.to_numpy()).mean()
+    ax = axes(ax, plain(time.name), _error_label(model))
+    dots = {"color": _FUZZY, "ms": 3, "mew": 0, "alpha": 0.4, "label": "a window"}
+    ax.plot(time.iloc[shown], errors.iloc[shown], ".", **dots)
+    ax.plot(means.index, means, color=INK, lw=1.1, label="mean of the frame")
+    ax.axhline(0, color=GREY, lw=0.8, zorder=0)
+    ax.xaxis.set_major_locator(MaxNLocator(integer=True))
     legend(ax)
+    return ax
+
+
+def forecast_qq(model: FuzzyARX, table: Any, steps: int | str = 1, ax: Any = None) -> Any:
+    """The quantiles of the forecasts against those of the measurements.
+
+    Forecasts lack the noise, so even a true model's points lie on a flatter line.
+
+    Examples
+    --------
+    >>> jm.plot.forecast_qq(model, test)
+    """
+    pairs = np.sort(_compared(model, table, steps)[["measured", "fuzzy"]].dropna(), axis=0)
+    measured, forecasts = pairs[thinned(len(pairs), _MOST_POINTS)].T
+    ax = axes(ax, f"measured {plain(model.output)}", f"forecast {plain(model.output)}")
+    ax.plot(measured[[0, -1]], measured[[0, -1]], color=INK, lw=0.8)
+    ax.plot(measured, forecasts, ".", color=_FUZZY, ms=3)
+    return ax
+
+
+def forecast_density(model: FuzzyARX, table: Any, steps: int | str = 1, ax: Any = None) -> Any:
+    """Histograms of the measurements and of their forecasts.
+
+    Examples
+    --------
+    >>> jm.plot.forecast_density(model, test)
+    """
+    pairs = _compared(model, table, steps)[["measured", "fuzzy"]].dropna()
+    span = np.quantile(pairs, [0.002, 0.998])
+    ax = axes(ax, plain(model.output), "density")
+    _densities(ax, pairs, np.histogram_bin_edges(span, 41), {"measured": INK, "fuzzy": _FUZZY})
+    return ax
+
+
+def lead_lag(found: pd.DataFrame, ax: Any = None) -> Any:
+    """Each input's correlation with the output by lag, within its interval.
+
+    Examples
+    --------
+    >>> jm.plot.lead_lag(jm.fuzzy.lead_lag(table, "velocity", ["rac"]))
+    """
+    needed = {"input", "lag", "correlation", "lower", "upper"}
+    if not needed <= set(check_type(found, pd.DataFrame, "fuzzy.lead_lag")):
+        raise InputError("this plot takes the result of fuzzy.lead_lag, not another table")
+    ax = axes(ax, "← the input follows      lag (frames)      the input leads →", "correlation")
+    lines = []
+    for number, (name, rows) in enumerate(found.groupby("input", sort=False), 1):
+        colour = state_colour(number)
+        lines += ax.plot(rows["lag"], rows["correlation"], ".-", color=colour, label=plain(name))
+        ax.fill_between(rows["lag"], rows["lower"], rows["upper"], color=colour, alpha=0.2, lw=0)
+    ax.axhline(0, color=INK, lw=0.8)
+    ax.axvline(0, color=GREY, lw=0.8, zorder=0)
+    ax.xaxis.set_major_locator(MaxNLocator(integer=True))
+    legend(ax, lines)
     return ax
 
 

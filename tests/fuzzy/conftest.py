@@ -7,12 +7,29 @@ import jaxmig as jm
 @pytest.fixture(scope="package")
 def split():
     """Forty simulated windows to train on, and ten to test."""
-    return jm.fuzzy.hold_out(jm.fuzzy.simulate_protrusion(50, 200), 0.2)
+    return jm.fuzzy.hold_out(jm.fuzzy.simulate_protrusion(50, 200), 0.2, by="window")
 
 
 @pytest.fixture(scope="package")
 def model(split):
-    return jm.FuzzyARX("velocity", ["mdia1", "actin"], lags=3).fit(split[0])
+    """Rules as they come from clustering, with three lags."""
+    return jm.FuzzyARX("velocity", ["mdia1", "actin"], shrinkage=1e-4).fit(split[0])
+
+
+@pytest.fixture(scope="package")
+def tuned(split):
+    """The default fit."""
+    return jm.FuzzyARX("velocity", ["mdia1", "actin"]).fit(split[0])
+
+
+@pytest.fixture(scope="package", params=["rac01", "rac03"])
+def real_cell(request, data):
+    """The name and the table of a real cell, at every fourth position."""
+    parts = {"velocity": "Vel", "rac": "Act"}
+    files = {name: data / f"edge/{request.param}_{part}Heatmap.mat" for name, part in parts.items()}
+    with pytest.warns(jm.fuzzy.MapWarning, match="velocity and rac look smoothed"):
+        table = jm.fuzzy.read_windows(files)
+    return request.param, table.query("window % 4 == 1")
 
 
 @pytest.fixture(scope="package")

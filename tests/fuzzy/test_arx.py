@@ -97,7 +97,8 @@ def test_baselines_are_what_they_say(model, split):
         found.linear, model.regressors(test).assign(one=1.0).dropna() @ line, atol=1e-9
     )
     np.testing.assert_allclose(found.persistence, test.velocity.shift()[found.index])
-    alone = jm.FuzzyARX("velocity").fit(train).predict(test).dropna()
+    np.testing.assert_allclose(found["mean"], train.velocity[x.index].mean())
+    alone = jm.FuzzyARX("velocity", shrinkage=1e-4).fit(train).predict(test).dropna()
     np.testing.assert_allclose(found.no_inputs, alone, atol=1e-9)
 
 
@@ -105,7 +106,7 @@ def test_evaluation(model, split):
     scores = model.evaluate(split[1], [1, "free"], per_series=True).set_index(
         ["window", "steps", "model"]
     )
-    assert len(scores) == 10 * 2 * 4
+    assert len(scores) == 10 * 2 * 5
     window = model.compare(split[1], "free").query("window == 45").dropna()
     mse = window[["fuzzy", "linear"]].sub(window.measured, axis=0).pow(2).mean()
     row = scores.loc[45, "free", "linear"]
@@ -119,17 +120,12 @@ def test_error_indices():
     )
 
 
-def test_recovers_three_mechanisms(split):
-    train, test = split
-    model = arx(lags=1).fit(train)
-
-    def excess_ratio():
-        rmse = model.evaluate(test).set_index("model").J4
-        return (rmse.fuzzy - 0.1) / (rmse.linear - 0.1)
-
-    assert excess_ratio() < 0.5
-    model.refine(train)
-    assert excess_ratio() < 0.1
+def test_a_plain_fit_recovers_three_mechanisms(tuned, split):
+    model, test = tuned, split[1]
+    rmse = model.evaluate(test).set_index("model").J4
+    assert (rmse.fuzzy - 0.1) / (rmse.linear - 0.1) < 0.1
+    assert model.lags_ == (1, 1, 1)
+    assert "need more than one rule" in repr(model.describe())
     counts = pd.crosstab(test.mechanism, model.activations(test).rule)
     order = counts.to_numpy().argmax(axis=1)
     assert sorted(order) == [0, 1, 2] == list(range(len(model.describe())))
@@ -143,8 +139,8 @@ def test_recovers_three_mechanisms(split):
 
 def test_refining_on_many_steps_improves_the_free_run(split):
     train, test = split
-    model = arx(lags=1).fit(train)
-    held = train[train.window > 32]
+    model = arx(lags=1, shrinkage=1e-4).fit(train)
+    held = train[train.frame > 160]
     before = model.evaluate(test, "free").J4[0]
     model.refine(train, steps=10, max_iterations=40)
     assert model.evaluate(test, "free").J4[0] < 0.85 * before
@@ -155,18 +151,8 @@ def test_search_finds_the_true_lag(split):
     model = arx().search(split[0], radii=[0.35, 0.7], lags=[1, 3])
     chosen = model.search_.query("chosen").squeeze()
     assert model.lags == chosen.lags == 1
-    assert model.shrinkage_ == chosen.shrinkage
+    assert model.radius == chosen.radius
     assert chosen.rmse == pytest.approx(model.evaluate(split[1]).J4[0], rel=0.1)
-
-
-def test_folds_keep_windows_or_frames_whole(model, split):
-    for table, key in [(split[0], "window"), (split[0].query("window < 4"), "frame")]:
-        data = model._fitted().layout.training_data(table)
-        labels = data.panel.keys[key].to_numpy()[data.panel.rows[data.origins]]
-        folds = pd.Series(data.examples.folds).groupby(labels)
-        assert (folds.nunique() == 1).all()
-        assert folds.first().is_monotonic_increasing
-        assert folds.first().nunique() == 5
 
 
 def test_direct_horizon_and_weights(split):
@@ -187,47 +173,32 @@ def test_direct_horizon_and_weights(split):
 def test_a_spike_and_far_inputs(model, split):
     train, test = split[0].copy(), split[1]
     train.loc[1234, "velocity"] += 20 * train.velocity.std()
-    spiked = arx().fit(train)
+    spiked = arx(shrinkage=1e-4).fit(train)
     assert spiked.n_spikes_ == 4
     assert spiked.evaluate(test).J4[0] < 1.02 * model.evaluate(test).J4[0]
     far = test.assign(actin=test.actin * 1e9)
     assert np.isfinite(model.predict(far, "free")[far.frame > 3]).all()
 
 
-@pytest.mark.parametrize(
-    ("cell", "persistence", "linear"), [("rac01", 0.829, 0.923), ("rac03", 0.731, 0.894)]
-)
-def test_real_edges_are_no_worse_than_linear(data, cell, persistence, linear):
-    files = {
-        "velocity": data / f"edge/{cell}_VelHeatmap.mat",
-        "rac": data / f"edge/{cell}_ActHeatmap.mat",
-    }
-    table = jm.fuzzy.read_windows(files).query("window % 4 == 1")
-    model = jm.FuzzyARX("velocity", ["rac"])
-    r2 = (
-        model.fit(table.query("frame <= 72"))
-        .evaluate(table.query("frame > 69"))
-        .set_index("model")
-        .J5
-    )
-    assert [r2.persistence, r2.linear] == pytest.approx([persistence, linear], abs=0.002)
-    assert r2.fuzzy > r2.linear - 0.01
-    ten, gains = table[table.window.isin(range(1, 200, 20))], []
-    for window, train in ten.groupby("window"):
-        test = ten[ten.window != window]
-        ours, theirs = (
-            jm.fuzzy.error_indices(test.velocity, each.fit(train).predict(test))["J5"]
-            for each in (model, jm.FuzzyARX("velocity", ["rac"], max_rules=1))
-        )
-        gains.append(ours - theirs)
-    assert np.median(gains) > -0.01
+def test_real_edges(real_cell):
+    cell, table = real_cell
+    train, test = table.query("frame <= 72"), table.query("frame > 69")
+    scores = jm.FuzzyARX("velocity", ["rac"], 3).fit(train).evaluate(test).set_index("model")
+    published = {"rac01": [0.829, 0.923], "rac03": [0.731, 0.894]}[cell]
+    assert scores.J5[["persistence", "linear"]].tolist() == pytest.approx(published, abs=0.002)
+    model = jm.FuzzyARX("velocity", ["rac"]).fit(train)
+    one_step, free = model.evaluate(test, [1, "free"]).query("model == 'fuzzy'").itertuples()
+    assert 0.75 * scores.J4["linear"] > one_step.J4
+    assert free.J5 > -0.05
 
 
-def test_save_and_load(model, split, tmp_path):
-    path, test = tmp_path / "model.json", split[1]
+def test_save_and_load(tuned, split, tmp_path):
+    model, path, test = tuned, tmp_path / "model.json", split[1]
     model.save(path)
     loaded = jm.load(path)
-    pd.testing.assert_frame_equal(loaded.evaluate(test), model.evaluate(test))
+    pd.testing.assert_frame_equal(*(each.evaluate(test, [1, "free"]) for each in (loaded, model)))
+    assert (loaded.lags, loaded.radius, loaded.lags_) == ("auto", "auto", model.lags_)
+    assert loaded.describe().sentences == model.describe().sentences
     pd.testing.assert_frame_equal(loaded.forecast(test, 5), model.forecast(test, 5))
     pd.testing.assert_frame_equal(loaded.describe(), model.describe())
     content = json.loads(path.read_text())
@@ -248,7 +219,7 @@ def test_save_and_load(model, split, tmp_path):
         (lambda table: table.assign(actin=np.inf), "infinite"),
         (lambda table: table.assign(actin="high"), "not a number"),
         (lambda table: table.assign(velocity=1.0), "constant"),
-        (lambda table: table.head(10), "cannot determine"),
+        (lambda table: table.head(4), "cannot determine"),
         (lambda table: table.head(0), "no rows"),
         (lambda table: table.to_numpy(), "read_windows"),
     ],

@@ -9,7 +9,7 @@ from jax.test_util import check_grads
 from scipy import stats
 
 from jaxmig.fuzzy import Rules, rollout
-from jaxmig.fuzzy.rules import MEMBERSHIPS, activation, over_rows
+from jaxmig.fuzzy.rules import MEMBERSHIPS, activation
 
 RNG = np.random.default_rng(0)
 RULES = Rules(RNG.normal(0, 0.5, (3, 2)), RNG.uniform(1, 2, (3, 2)), RNG.normal(0, 0.4, (3, 3)))
@@ -30,7 +30,7 @@ def test_prediction_follows_the_formula(membership):
 @pytest.mark.parametrize("membership", MEMBERSHIPS)
 @given(far=st.floats(-1e99, 1e99))
 def test_shares_sum_to_one_anywhere(membership, far):
-    shares = over_rows(activation, replace(RULES, membership=membership), np.array([[far], [0.0]]))
+    shares = activation(replace(RULES, membership=membership), np.array([[far], [0.0]]))
     assert shares.sum() == pytest.approx(1)
 
 

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from edges import edge
 
 import jaxmig as jm
 
@@ -26,3 +27,12 @@ def test_partial_correlation_is_that_of_the_residuals(split):
     found = jm.fuzzy.screen_inputs(table, "velocity", ["mdia1", "actin"], lags=1).iloc[0]
     assert found.correlation == pytest.approx(np.corrcoef(pair.T)[0, 1])
     assert found.partial_correlation == pytest.approx(np.corrcoef(residuals.T)[0, 1])
+
+
+def test_correlated_windows_do_not_pass_for_many_rows():
+    def kept(law, seed):
+        table = edge(law, seed, (80, 40), reach=8)
+        return jm.fuzzy.screen_inputs(table, "velocity", "signal").keep.any()
+
+    assert np.mean([kept("no effect", seed) for seed in range(40)]) <= 0.1
+    assert np.mean([kept("linear", seed) for seed in range(10)]) >= 0.9

@@ -163,7 +163,10 @@ def test_foci_and_their_association(fig):
 
 def test_forecast_figures(fig):
     table = jm.fuzzy.simulate_protrusion().rename(columns={"velocity": AWKWARD}).sample(frac=1)
-    model, (above, below) = jm.FuzzyARX(AWKWARD, ["mdia1", "actin"]).fit(table), fig.subfigures(2)
+    model, (above, below) = (
+        jm.FuzzyARX(AWKWARD, ["mdia1", "actin"], shrinkage=0).fit(table),
+        fig.subfigures(2),
+    )
     grid, axes = table.pivot(index="window", columns="frame", values=AWKWARD), above.subplots(1, 6)
     np.testing.assert_array_equal(
         jm.plot.kymograph(model, table, ax=axes[0]).images[0].get_array(), grid
@@ -186,6 +189,23 @@ def test_forecast_figures(fig):
     assert [len(ax.lines) for ax in jm.plot.memberships(model, below).axes] == [
         len(model.describe())
     ] * 9
+
+
+def test_figures_of_forecasts_against_data_and_of_lags(fig):
+    table = jm.fuzzy.simulate_protrusion(10, 100).rename(columns={"actin": AWKWARD})
+    model, axes = jm.FuzzyARX(inputs=[AWKWARD], max_rules=1).fit(table), fig.subplots(1, 4)
+    pairs = model.compare(table).dropna()
+    means = (pairs.measured - pairs.fuzzy).groupby(pairs.frame).mean()
+    drawn = jm.plot.errors_over_time(model, table, ax=axes[0]).lines[1].get_xydata()
+    np.testing.assert_allclose(drawn, means.reset_index())
+    drawn = jm.plot.forecast_qq(model, table, ax=axes[1]).lines[1].get_xydata()
+    np.testing.assert_allclose(drawn.T, [sorted(pairs.measured), sorted(pairs.fuzzy)])
+    for patch in jm.plot.forecast_density(model, table, ax=axes[2]).patches:
+        density, edges, _ = patch.get_data()
+        assert density @ np.diff(edges) == pytest.approx(1, abs=0.01)
+    found = jm.fuzzy.lead_lag(table, "velocity", ["mdia1", AWKWARD])
+    drawn = jm.plot.lead_lag(found, axes[3]).lines[1].get_ydata()
+    np.testing.assert_array_equal(drawn, found.correlation[found.input == AWKWARD])
 
 
 @pytest.mark.parametrize("name", ["tracks", "histogram", "msd", "profiles", "heat_map", "foci"])

@@ -88,12 +88,14 @@ def test_a_comparisons_report_says_what_differs(tmp_path):
 
 
 def test_a_forecasts_report_names_the_baselines(tmp_path):
-    table = jm.fuzzy.simulate_protrusion().rename(columns={"actin": HOSTILE})
+    table = jm.fuzzy.simulate_protrusion(20, 150).rename(columns={"actin": HOSTILE})
     model = jm.FuzzyARX("velocity", ["mdia1", HOSTILE]).fit(table)
     with pytest.raises(jm.InputError, match="needs table="):
         jm.write_report(model, tmp_path / "r.html")
     jm.write_report(model, tmp_path / "r.html", table=table)
-    check_page(tmp_path / "r.html", 7, "lower than that of linear ARX.", HOSTILE)
+    check_page(
+        tmp_path / "r.html", 10, "The rules beat linear ARX", "need more than one rule", HOSTILE
+    )
 
 
 def test_the_demo_takes_a_new_folder_each_time(tmp_path, monkeypatch):
