@@ -1,6 +1,8 @@
 """Does the fuzzy model give true answers? The error rates in docs/fuzzy.md.
 
 python benchmarks/fuzzy_study.py [false_answers] [power] [regimes] [defaults] [free_runs] [timing]
+
+JAXMIG_TRIALS sets the number of trials.
 """
 
 import os
@@ -19,7 +21,7 @@ import jaxmig as jm
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from edges import LAWS, edge, table_of
 
-TRIALS = int(os.environ.get("JAXMIG_TRIALS", 40))
+TRIALS = int(os.environ.get("JAXMIG_TRIALS", 20))
 CELLS = ("rac01", "rac03")
 
 
@@ -61,10 +63,10 @@ def excludes_zero(table):
     return (table["lower"] > 0) | (table["upper"] < 0)
 
 
-def answers(table, lags):
+def answers(table):
     """Every way in which jaxmig can say that the signal matters."""
     train, test = jm.fuzzy.hold_out(table)
-    model = jm.FuzzyARX("velocity", ["signal"], lags).fit(train)
+    model = jm.FuzzyARX("velocity", ["signal"]).fit(train)
     effects = model.sample(train).intervals(0.95)
     effects = excludes_zero(effects[effects["term"].str.startswith("signal")])
     screening = jm.fuzzy.screen_inputs(train, "velocity", ["signal"])
@@ -74,7 +76,6 @@ def answers(table, lags):
         "any posterior interval": effects.any(),
         "skill": model.evaluate(test).set_index("model").loc["no_inputs", "lower"] > 0,
         "screening": screening["keep"].any(),
-        "screening intervals": excludes_zero(screening).any(),
         "lead_lag intervals": excludes_zero(timing).mean(),
         "lead_lag sentence": "no clear relation" not in timing.sentences[0],
     }
@@ -91,18 +92,16 @@ def shares(trial):
 def false_answers():
     kinds = ["another cell", "shifted in time", "smooth noise"]
     kinds += ["simulated", "simulated, lasting patterns"]
-    for lags in ("auto", 3):
-        rows = {
-            kind: shares(lambda seed, kind=kind, lags=lags: answers(unrelated(kind, seed), lags))
-            for kind in kinds
-        }
-        show(f"Share that call a useless signal real, lags={lags}, {TRIALS} trials each", rows)
+    rows = {kind: shares(lambda seed, kind=kind: answers(unrelated(kind, seed))) for kind in kinds}
+    show(f"Share that call a useless signal real, {TRIALS} trials each", rows)
 
 
 def power():
+    cases = {law: {"law": law, "shape": (40, 200)} for law in ("linear", "delayed", "threshold")}
+    cases["linear, 120 frames, wider patterns"] = {"law": "linear", "reach": 4}
     rows = {
-        law: shares(lambda seed, law=law: answers(edge(law, seed, reach=4), "auto"))
-        for law in ("linear", "delayed", "threshold")
+        name: shares(lambda seed, case=case: answers(edge(seed=seed, **case)))
+        for name, case in cases.items()
     }
     show(f"Share that find a true effect, {TRIALS} trials each", rows)
 

@@ -18,7 +18,7 @@ _FEWEST_BLOCK_CELLS = 6
 _MOST_BLOCKS = 24
 _BLOCKS_PER_CELL = 10
 _FEWEST_BLOCKS = 3
-_FRAMES_PER_STEP = 3  # a block of frames is this many times as long as its errors last
+_FAR_MORE = 2.5  # chance gives such a ratio of variances from 5 and 10 blocks one time in nine
 _WINDOW_BLOCKS = 5  # few and wide, since patterns along an edge reach far
 
 
@@ -54,8 +54,8 @@ class Places(NamedTuple):
     def blockings(self, memory: int = 1) -> list[np.ndarray]:
         """Ways to cut the rows into blocks, each as a label for every row.
 
-        Many cells are their own blocks. Fewer are cut in time, into blocks well over `memory`
-        frames long, and then along the edge.
+        Many cells are their own blocks. Fewer are cut in time, and then along the edge. Errors
+        that last `memory` frames get blocks about three times that long.
         """
         cells = np.unique(self.cell)
         if len(cells) >= _FEWEST_BLOCK_CELLS:
@@ -64,7 +64,7 @@ class Places(NamedTuple):
         in_time, along_edge = np.empty((2, len(self.cell)), int)
         for order, cell in enumerate(cells):
             own = self.cell == cell
-            count = len(np.unique(self.frame[own])) // (_FRAMES_PER_STEP * memory)
+            count = len(np.unique(self.frame[own])) // (3 * memory - 1)
             count = min(max(count, _FEWEST_BLOCKS), most)
             in_time[own] = order * most + runs(self.frame[own], count)
             along_edge[own] = order * most + runs(self.window[own], min(most, _WINDOW_BLOCKS))
@@ -78,18 +78,20 @@ def jackknife_margin(
 ) -> np.ndarray:
     """Half the width of the interval of `statistic`, a function of sums over all blocks.
 
-    `totals` has, for each blocking, those sums by block along its first axis. The blocking that
-    gives the widest interval counts. A single block gives an infinite one.
+    `totals` has, for each blocking, those sums by block along its first axis. The first gives
+    the degrees of freedom, and the variance unless another finds far more. If the first has a
+    single block, the interval is infinite.
     """
-    margins = []
+    if len(totals[0]) < 2:
+        return np.full_like(statistic(totals[0].sum(axis=0)), np.inf)
+    variances = []
     for by_block in totals:
-        count, total = len(by_block), by_block.sum(axis=0)
-        if count < 2:
-            return np.full_like(statistic(total), np.inf)
+        total = by_block.sum(axis=0)
         left_out = np.array([statistic(total - block) for block in by_block])
-        error = np.sqrt((count - 1) * left_out.var(axis=0))
-        margins.append(stdtrit(count - 1, (1 + level) / 2) * error)
-    return np.max(margins, axis=0)
+        variances.append((len(by_block) - 1) * left_out.var(axis=0))
+    largest = np.max(variances, axis=0)
+    variance = np.where(largest > _FAR_MORE * variances[0], largest, variances[0])
+    return stdtrit(len(totals[0]) - 1, (1 + level) / 2) * np.sqrt(variance)
 
 
 def block_sums(values: np.ndarray, blocks: np.ndarray) -> np.ndarray:

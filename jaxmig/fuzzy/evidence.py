@@ -11,6 +11,7 @@ WORTH_A_RULE = 1.02
 _MOST_LOST_TO_DOUBT = 1.03
 _ROUNDING = 1e-9  # in standard units, an error that rounding alone can make
 _CONFIDENCE = 0.95
+_CONFIDENCE_IN_RULES = 0.98  # higher, because many sets of rules are tried
 
 
 def ratio(errors: np.ndarray, reference: np.ndarray) -> float:
@@ -18,18 +19,21 @@ def ratio(errors: np.ndarray, reference: np.ndarray) -> float:
     return float((errors.sum() + _ROUNDING) / (reference.sum() + _ROUNDING))
 
 
-def consistently_lower(errors: np.ndarray, reference: np.ndarray) -> bool:
+def consistently_lower(
+    errors: np.ndarray, reference: np.ndarray, confidence: float = _CONFIDENCE
+) -> bool:
     """A one-sided paired t-test, across the folds, of the log of the ratio."""
     gains = np.log((reference + _ROUNDING) / (errors + _ROUNDING))
     if len(gains) < 2:
         return False
-    margin = stdtrit(len(gains) - 1, _CONFIDENCE) * gains.std(ddof=1) / len(gains) ** 0.5
+    margin = stdtrit(len(gains) - 1, confidence) * gains.std(ddof=1) / len(gains) ** 0.5
     return bool(gains.mean() > margin)
 
 
 def needs_rules(errors: np.ndarray, linear: np.ndarray) -> bool:
     """Whether rules with these `errors` beat the `linear` model surely, and by enough to matter."""
-    return ratio(linear, errors) > WORTH_A_RULE and consistently_lower(errors, linear)
+    surely = consistently_lower(errors, linear, _CONFIDENCE_IN_RULES)
+    return surely and ratio(linear, errors) > WORTH_A_RULE
 
 
 def simplest(errors: Sequence[np.ndarray]) -> int:
