@@ -13,7 +13,7 @@ from jaxmig.fuzzy.quirks import looks_smoothed
 
 # For each baseline: what a real skill means, and what one in doubt does.
 _VERDICTS = {
-    "no_inputs": ("The inputs help", "There is no sign that the inputs help"),
+    "no_inputs": ("The inputs help", "The data do not show that the inputs help"),
     "linear": ("The rules beat linear ARX", "The rules do not clearly beat linear ARX"),
     "persistence": (
         "The model beats repeating the last value",
@@ -55,10 +55,9 @@ def _in_words(scores: pd.DataFrame, panel: Panel) -> list[str]:
     for name, (yes, no) in _VERDICTS.items():
         skill, lower, upper = rows.loc[name, ["skill", "lower", "upper"]]
         if (len(panel.values) > 1 or name != "no_inputs") and (skill or name != "linear"):
-            words.append(
-                f"{yes if lower > 0 else no}: the skill is {skill:z.1%} "
-                f"(95% interval {lower:z.1%} to {upper:z.1%})."
-            )
+            interval = f"95% interval {lower:z.1%} to {upper:z.1%}"
+            interval = interval if np.isfinite(lower) else "too few frames for an interval"
+            words.append(f"{yes if lower > 0 else no}: the skill is {skill:z.1%} ({interval}).")
     if looks_smoothed(panel, 0):
         words.append(
             "The output looks smoothed over time, which makes even noise easy to forecast."

@@ -12,8 +12,9 @@ import numpy as np
 
 from jaxmig.fuzzy.blocks import block_sums, jackknife_margin
 from jaxmig.fuzzy.consequents import shrunk_fits
-from jaxmig.fuzzy.forecasts import Fade, Forecaster, Trials
+from jaxmig.fuzzy.forecasts import Fade, Forecaster
 from jaxmig.fuzzy.panel import Panel
+from jaxmig.fuzzy.rules import Rules
 from jaxmig.fuzzy.training import Examples, Settings, Trained, prepare
 
 _FULL_TRUST = 0.95  # keeping all of such a forecast costs under 0.3% of the variance it explains
@@ -31,32 +32,22 @@ def _shrunk_ratio(terms: np.ndarray, blockings: list[np.ndarray]) -> float:
     return float(estimate - margin**2 / estimate) if abs(estimate) > margin else 0.0
 
 
-def _held_out_trials(
-    model: Forecaster,
-    trained: Trained,
-    settings: Settings,
-    panel: Panel,
-    examples: Examples,
-    origins: np.ndarray,
-) -> Trials:
-    """Free runs in which each forecast comes from consequents that have not seen its fold."""
-    data = prepare(examples, settings.scaling)
-    grams, n_rules = data.grams(data.units.premises(model.rules)), len(model.rules.centres)
+def _without_each_fold(trained: Trained, settings: Settings, rows: Examples) -> dict[int, Rules]:
+    """For each fold, the rules with consequents that have not seen it."""
+    data, rules = prepare(rows, settings.scaling), trained.rules
+    grams = data.grams(data.units.premises(rules))
 
     def fitted(gram: np.ndarray) -> np.ndarray:
-        fits = shrunk_fits(settings.solver, n_rules, gram, np.array([trained.shrinkage]))
+        fits = shrunk_fits(settings.solver, len(rules.centres), gram, np.array([trained.shrinkage]))
         return data.units.restore_coefficients(fits[0])
 
-    fold_at = np.full(len(panel.rows), -1)
-    fold_at[origins + 1] = examples.folds
     # Refined consequents are not those of least squares, so only the change is carried over.
-    offset = model.rules.coefficients - fitted(grams.sum(axis=0))
-    forecasts = np.array(np.nan)
-    for fold, gram in zip(np.unique(data.examples.folds), grams, strict=True):
-        rules = replace(model.rules, coefficients=offset + fitted(grams.sum(axis=0) - gram))
-        trials = model._replace(rules=rules).trials(panel, origins, held=False)
-        forecasts = np.where(fold_at[trials.positions] == fold, trials.forecasts, forecasts)
-    return trials._replace(forecasts=forecasts)
+    total = grams.sum(axis=0)
+    offset = rules.coefficients - fitted(total)
+    return {
+        fold: replace(rules, coefficients=offset + fitted(total - gram))
+        for fold, gram in zip(np.unique(data.examples.folds).tolist(), grams, strict=True)
+    }
 
 
 def estimate_fade(
@@ -72,9 +63,11 @@ def estimate_fade(
     One retraction can set the mean of a short recording, and an edge at rest has a velocity of 0.
     So the level is the mean only as far as the data can tell that from 0.
     """
-    positions, measured, forecasts = _held_out_trials(
-        model, trained, settings, panel, examples, origins
-    )
+    fold_at, forecasts = np.full(len(panel.rows), -1), np.array(np.nan)
+    fold_at[origins + 1] = examples.folds
+    for fold, rules in _without_each_fold(trained, settings, examples).items():
+        positions, measured, own = model._replace(rules=rules).trials(panel, origins, held=False)
+        forecasts = np.where(fold_at[positions] == fold, own, forecasts)
     targets = np.stack([examples.columns[-1] * examples.weight, examples.weight])
     level = _shrunk_ratio(targets, panel.places(origins).blockings())
     known = ~np.isnan(measured - forecasts)

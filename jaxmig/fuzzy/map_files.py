@@ -9,7 +9,7 @@ import pyarrow as pa
 from jaxmig.errors import InputError
 from jaxmig.files.cells import as_numbers, decimal_mark, is_number, is_text
 from jaxmig.files.delimited import DelimitedText
-from jaxmig.files.header import Row
+from jaxmig.files.header import Row, without_summary
 from jaxmig.files.source import check_size, library_errors
 
 # What the Danuser lab's windowing package saves: velocities, and intensities by layer.
@@ -84,10 +84,17 @@ def _read_text(path: Path) -> np.ndarray:
                 f"{path}, line {line}: {len(cells)} cells, where other rows have {width}; "
                 "a map needs a value, or NaN, for every window and frame"
             )
-    named = any(is_text(cells[0]) for _, cells in rows) and not any(
-        is_number(cells[0]) for _, cells in rows
-    )
-    cells = [cell for _, row in rows for cell in row[named:]]
+    columns = [
+        pa.chunked_array([column], pa.string())
+        for column in zip(*(r for _, r in rows), strict=True)
+    ]
+    rows = rows[: len(without_summary(columns)[0])]
+    labels = [cells[0] for _, cells in rows]
+    named = any(map(is_text, labels)) and not any(map(is_number, labels))
+    if named:  # then a row with neither a name nor a value, such as one of units, is no window
+        rows = [row for row in rows if is_text(row[1][0]) or any(map(is_number, row[1]))]
+    width -= not any(cells[-1].strip() for _, cells in rows)  # a separator at the end of each line
+    cells = [cell for _, row in rows for cell in row[named:width]]
     decimal = decimal_mark(cells[:10_000], text.separator)
     numbers = as_numbers(pa.chunked_array([cells], pa.string()), decimal)
     if numbers is None:
@@ -100,14 +107,16 @@ def _read_text(path: Path) -> np.ndarray:
 
 
 def _body(rows: list[Row], path: Path) -> list[Row]:
-    """The rows below the names of the columns, or else from the first values, to the last."""
+    """The rows below the columns' names, or else from the first row of values."""
 
     def has_values(cells: list[str]) -> bool:
         return any(map(str.strip, cells[1:])) and not any(map(is_text, cells[1:]))
 
     filled = [i for i, (_, cells) in enumerate(rows) if has_values(cells)]
     if not filled:
-        raise InputError(f"{path} holds no map: it needs a row of numbers for each window")
+        raise InputError(
+            f"{path} holds no map: each window needs a row with only numbers after its name"
+        )
     last = max(i for i, (_, cells) in enumerate(rows) if any(map(str.strip, cells)))
     headers = [
         i for i in range(filled[0]) if sum(map(is_text, rows[i][1])) > len(rows[last][1]) / 2

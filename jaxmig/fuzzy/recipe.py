@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
+from jaxmig.errors import check_count
 from jaxmig.fuzzy.fading import estimate_fade
 from jaxmig.fuzzy.forecasts import Fade, Forecaster
 from jaxmig.fuzzy.lags import candidate_lags, longest_lags
@@ -80,6 +81,8 @@ class Recipe:
     def learn(self, layout: Layout, data: TrainingData) -> Learnt:
         """Tune a model of the signals of `layout`, whose own lags are ignored."""
         settings, n_inputs = self.settings, len(layout.signals) - 1
+        if self.input_lags is not None:
+            check_count("input_lags", self.input_lags)
         options: list[Lags] = [
             (count, *[count if self.input_lags is None else self.input_lags] * n_inputs)
             for count in self.lags or (1,)

@@ -133,6 +133,9 @@ WRITERS = {
         path, index=False
     ),
     "named.csv": lambda path: NAMED.to_csv(path, sep=";", decimal=",", encoding="utf-16"),
+    "sheet.csv": lambda path: path.write_text(
+        "Cell 3\n\n" + NAMED.to_csv().replace("\n", ",\n") + "Mean" + ",1.5" * 9 + ",\n"
+    ),
     "image.TIF": lambda path: tifffile.imwrite(path, MAP),
 }
 
