@@ -5,9 +5,11 @@ shares sum to one, so the linear model's design is the sum of Φ over the rules.
 matrices whose size differs for every candidate model, so it runs on the host and compiles nothing.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from jaxmig.fuzzy.rules import Rules, activation
 
@@ -16,6 +18,11 @@ SOLVERS = ("global", "local")
 SHRINKAGES = np.concatenate([[np.inf], np.logspace(1, -10, 23)])
 _RANK_TOLERANCE = 1e-13
 _CHUNK_ROWS = 2048
+
+
+def on_one_blas_thread[**P, T](function: Callable[P, T]) -> Callable[P, T]:
+    """Threads gain nothing on these small matrices, and on a busy machine cost sevenfold."""
+    return threadpool_limits.wrap(limits=1, user_api="blas")(function)
 
 
 def block_grams(

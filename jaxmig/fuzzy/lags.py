@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from jaxmig.fuzzy.consequents import cross_validate
+from jaxmig.fuzzy.consequents import cross_validate, on_one_blas_thread
 from jaxmig.fuzzy.evidence import simplest
 from jaxmig.fuzzy.panel import Lags, Panel, within
 from jaxmig.fuzzy.training import MOST_REGRESSORS, Prepared
@@ -34,6 +34,7 @@ def longest_lags(panel: Panel, horizon: int, input_lags: int | None) -> Lags:
     return lags_up_to(1)
 
 
+@on_one_blas_thread
 def candidate_lags(data: Prepared, longest: Lags, fixed_inputs: bool) -> list[Lags]:
     """The best lags for one rule, and short ones: rules may need lags that a line cannot use."""
     free = [0] if fixed_inputs else list(range(len(longest)))

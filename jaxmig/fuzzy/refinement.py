@@ -12,7 +12,7 @@ from scipy.optimize import OptimizeResult, minimize
 
 from jaxmig.batch import bucket, entry_jit
 from jaxmig.errors import InputError, check_count
-from jaxmig.fuzzy.consequents import shrunk_fits, squared_errors
+from jaxmig.fuzzy.consequents import on_one_blas_thread, shrunk_fits, squared_errors
 from jaxmig.fuzzy.rules import Rules, blend_by_products, dot, pad_last
 from jaxmig.fuzzy.training import Examples, Prepared, Settings, Trained, optimism, prepare, thinned
 
@@ -170,6 +170,7 @@ def descend(
     return Descent(moved(kept), np.nan_to_num(np.array(history), nan=np.inf, posinf=np.inf))
 
 
+@on_one_blas_thread
 def refine(
     trained: Trained,
     examples: Examples,

@@ -14,6 +14,7 @@ import pandas as pd
 
 from jaxmig.errors import InputError
 from jaxmig.fuzzy.clustering import check_radius
+from jaxmig.fuzzy.consequents import on_one_blas_thread
 from jaxmig.fuzzy.evidence import WORTH_A_RULE, needs_rules, ratio, simplest
 from jaxmig.fuzzy.refinement import Paths, descend
 from jaxmig.fuzzy.rules import Rules
@@ -139,6 +140,7 @@ def _simplest(candidates: list[Candidate]) -> Candidate:
     return by_size[simplest([each.errors for each in by_size])]
 
 
+@on_one_blas_thread
 def choose(
     data: Prepared, subsets: Sequence[np.ndarray], settings: Settings, effort: Effort
 ) -> Choice:

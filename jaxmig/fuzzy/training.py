@@ -15,6 +15,7 @@ from jaxmig.fuzzy.consequents import (
     Validated,
     block_grams,
     cross_validate,
+    on_one_blas_thread,
     shrunk_fits,
     squared_errors,
 )
@@ -211,6 +212,7 @@ def optimism(held_out: np.ndarray, seen: np.ndarray) -> float:
     return max(1.0, ratio(held_out, seen) ** 0.5)
 
 
+@on_one_blas_thread
 def fit_consequents(
     data: Prepared, premises: Rules, settings: Settings, gain: float | None = None
 ) -> Trained:
@@ -232,6 +234,7 @@ def fit_consequents(
     return Trained(rules, data.units, shrinkage, factor, n_spikes, data.typical(premises), gain)
 
 
+@on_one_blas_thread
 def train(examples: Examples, settings: Settings) -> Trained:
     """Fit rules of one radius. If tuned, they give way to one unless held-out data need them."""
     data = prepare(examples, settings.scaling)
