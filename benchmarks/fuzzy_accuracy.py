@@ -41,7 +41,11 @@ def real_edges(cell):
     model = jm.FuzzyARX("velocity", ["rac"]).fit(table.query("frame <= 72"))
     scores = model.evaluate(table.query("frame > 60"), [1, 3, "free"])
     print(f"{cell}, {model}, R² after the first 60% of frames")
-    print(scores.pivot(index="steps", columns="model", values="J5").round(3), *scores.sentences)
+    print(
+        scores.pivot(index="steps", columns="model", values="J5").round(3),
+        *scores.sentences,
+        sep="\n",
+    )
 
 
 def simulated(seed):
