@@ -12,13 +12,13 @@ import numpy as np
 import optax
 import pandas as pd
 import plain_jax
-from timing import data_folder, process_seconds, report, run_parts, seconds
+from timing import PAPER, data_folder, process_seconds, report, run_parts, seconds
 
 import jaxmig as jm
 from jaxmig.batch import cores, entry_jit
-from jaxmig.inference.mle import mean_loss, moving_lengths
-from jaxmig.inference.search import refine_starts
-from jaxmig.inference.space import Space
+from jaxmig.fitting.data import mean_loss
+from jaxmig.fitting.search import refine_starts
+from jaxmig.fitting.space import Space
 from jaxmig.walk.lanes import pack
 from jaxmig.walk.observation import observe
 
@@ -47,12 +47,12 @@ def dynamax_loss():
 
 
 def likelihood_case(n_tracks, n_steps):
-    tracks, space = jm.simulate(WALK, n_tracks, n_steps), Space.of(WALK)
+    tracks, space = jm.simulate(WALK, n_tracks, n_steps), Space(WALK.kind)
     observation = observe(tracks)
     walk = WALK.rescaled(1 / observation.scale)
     z = space.coordinates(walk)
     plain_z = np.r_[walk.mu_r, np.log(walk.sigma_r), np.log(walk.sigma_theta), z[6:]]
-    lanes = jax.device_put(pack(tracks, observation)[0])
+    lanes = jax.device_put(pack(tracks.step_arrays(), observation)[0])
     data = jax.device_put(plain_jax.padded(tracks.to_frame(), observation.resolution))
     ours = entry_jit(jax.value_and_grad(mean_loss, 1), static_argnums=0)
     time = seconds(lambda: jax.block_until_ready(ours(space, z, lanes)), 10)
@@ -81,19 +81,19 @@ def likelihood():
 def fit():
     table = pd.read_csv(data_folder() / "paper/HeLa_control_um.csv")
     for n in (2, 3):
-        ours = jm.fit(jm.read_tracks(table), n)
+        ours = jm.fit(jm.read_tracks(table), n, **PAPER)
         arguments = table, n, ours.observation.resolution
         theirs = plain_jax.fit(*arguments)[0]
-        time = seconds(lambda n=n: jm.fit(jm.read_tracks(table), n))
+        time = seconds(lambda n=n: jm.fit(jm.read_tracks(table), n, **PAPER))
         their_time = seconds(lambda given=arguments: plain_jax.fit(*given), 1, False)
-        work = f"`fit`, HeLa control, {n} states (log-likelihood {ours.log_likelihood:.1f})"
+        work = f"`fit`, the paper's model, HeLa control, {n} states (log-likelihood {ours.log_likelihood:.1f})"
         report(work, time, f"L-BFGS-B from 16 starts ({theirs:.1f})", their_time, 5)
 
 
 @entry_jit
 def optax_refine(start, box, lanes):
     """Optax's L-BFGS on the same likelihood. It has no bounds, so the loss clips to them."""
-    solver, space = optax.lbfgs(), Space.of(WALK)
+    solver, space = optax.lbfgs(), Space(WALK.kind)
 
     def loss(z):
         return mean_loss(space, jax.numpy.clip(z, *box), lanes)
@@ -114,8 +114,8 @@ def optax_refine(start, box, lanes):
 
 
 def refiner():
-    problem = jm.fit(jm.read_tracks(data_folder() / "paper/mef_control.csv")).problem
-    starts = problem.space.random_starts(np.random.default_rng(0), moving_lengths(problem.data), 32)
+    problem = jm.fit(jm.read_tracks(data_folder() / "paper/mef_control.csv"), **PAPER).problem
+    starts = problem.space.random_starts(np.random.default_rng(0), problem.lengths, 32)
     starts = starts.clip(*problem.box)
 
     def one(start):
@@ -145,7 +145,7 @@ def cli():
         theirs = process_seconds(Path(__file__).with_name("plain_jax.py"), path, n, resolution)
         with tempfile.TemporaryDirectory() as folder:
             command = "-m", "jaxmig", "fit", path, "--states", n, "--out", folder, "--overwrite"
-            command += ("--no-report",)
+            command += ("--no-report", "--law", "gaussian", "--no-pooling")
             for run, target in [("first run", 1), ("next run", 2)]:
                 time = process_seconds(*command, XDG_CACHE_HOME=folder)
                 report(

@@ -15,7 +15,7 @@ import numpyro
 import pandas as pd
 import plain_jax
 from numpyro import distributions as dist
-from timing import data_folder, peak_megabytes, report, run_parts
+from timing import PAPER, data_folder, peak_megabytes, report, run_parts
 
 import jaxmig as jm
 from jaxmig.walk.observation import observe
@@ -56,7 +56,7 @@ def plain():
 
 
 def ours():
-    fit = jm.fit(jm.read_tracks(data_folder() / FILE))
+    fit = jm.fit(jm.read_tracks(data_folder() / FILE), **PAPER)
     for _ in range(2):
         began = time.perf_counter()
         ess = jm.sample(fit).posterior.attrs["ess"]
@@ -74,11 +74,11 @@ def speed():
 
 
 def memory():
-    model = jm.fit(jm.read_tracks(data_folder() / FILE)).model
+    model = jm.fit(jm.read_tracks(data_folder() / FILE), **PAPER).model
     peaks = []
     warnings.simplefilter("ignore", jm.SamplingWarning)  # these chains are short
     for seed in range(12):
-        jm.sample(jm.fit(jm.simulate(model, seed=seed)), draws=250)
+        jm.sample(jm.fit(jm.simulate(model, seed=seed), **PAPER), draws=250)
         peaks.append(peak_megabytes())
     print(f"`sample` peaks at {peaks[1]:.0f} MB after 2 data sets and {peaks[-1]:.0f} MB after 12")
 

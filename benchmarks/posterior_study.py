@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from numpyro import distributions as dist
 from scipy.stats import chisquare
-from timing import data_folder, run_parts
+from timing import PAPER, data_folder, run_parts
 
 import jaxmig as jm
 
@@ -25,7 +25,7 @@ def coverage():
     truth, inside = TRUTH.summary().stack().swaplevel(), []
     for seed in range(EXPERIMENTS):
         draws = jm.sample(
-            jm.fit(jm.simulate(TRUTH, seed=seed)), seed, chains=2, draws=400, warmup=150
+            jm.fit(jm.simulate(TRUTH, seed=seed), **PAPER), seed, chains=2, draws=400, warmup=150
         )
         table = jm.posterior_intervals(draws).astype({"state": int})
         table = table.set_index(["parameter", "state"]).reindex(truth.index)
@@ -41,7 +41,7 @@ def calibration():
         rng = np.random.default_rng(seed)
         values = {name: rng.lognormal(np.log(centre), 0.25) for name, centre in CENTRES.items()}
         truth = jm.Walk(**values, transition=[rng.dirichlet(row) for row in STICKY])
-        fit = jm.fit(jm.simulate(truth, 8, 30, seed), outlier_rate=0)
+        fit = jm.fit(jm.simulate(truth, 8, 30, seed), outlier_rate=0, **PAPER)
         draws = jm.sample(fit, seed, chains=1, draws=297, warmup=150, priors=priors).posterior
         table = truth.summary()
         ranks.append(
@@ -59,7 +59,7 @@ def calibration():
 def published():
     for name in ["mef_control", "mef_rhog_kd", "HeLa_control_um", "HeLa_rac1_biosensor"]:
         found = jm.sample(
-            jm.fit(jm.read_tracks(data_folder() / f"paper/{name}.csv"))
+            jm.fit(jm.read_tracks(data_folder() / f"paper/{name}.csv"), **PAPER)
         ).posterior.attrs
         print(name, {key: found[key] for key in ("r_hat", "ess", "divergences", "modes")})
 

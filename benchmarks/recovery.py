@@ -4,7 +4,7 @@ python benchmarks/recovery.py [precision] [states] [seeds]
 """
 
 import numpy as np
-from timing import data_folder, run_parts
+from timing import PAPER, data_folder, run_parts
 
 import jaxmig as jm
 
@@ -41,7 +41,7 @@ def states():
         right = []
         for seed in range(RUNS):
             tracks = jm.simulate(truth, 25, 70, seed)
-            both = jm.fit(tracks).predict().merge(tracks.to_frame(), on=["track", "frame"])
+            both = jm.fit(tracks, **PAPER).predict().merge(tracks.to_frame(), on=["track", "frame"])
             right.append((both["state_x"] == both["state_y"]).mean())
         print(f"Rac1 states, {name}: {np.mean(right):.1%} right, at worst {min(right):.1%}")
 
@@ -51,7 +51,9 @@ def seeds():
     for name in [*(f"paper/{name}" for name in published), "tracks/bt549"]:
         tracks = jm.read_tracks(data_folder() / f"{name}.csv")
         for n in (2, 3):
-            found = np.array([jm.fit(tracks, n, seed=seed).log_likelihood for seed in range(10)])
+            found = np.array(
+                [jm.fit(tracks, n, seed=seed, **PAPER).log_likelihood for seed in range(10)]
+            )
             reached = (found > found.max() - 0.1).sum()
             print(f"{name}, {n} states: {reached} of 10 seeds reach {found.max():.2f}")
 

@@ -11,7 +11,7 @@ import pandas as pd
 import plain_jax
 import with_numba
 from limit import exponentials_per_second
-from timing import peak_megabytes, report, run_parts, seconds
+from timing import PAPER, peak_megabytes, report, run_parts, seconds
 
 import jaxmig as jm
 from jaxmig.walk.observation import observe
@@ -54,12 +54,15 @@ def groups(n_wells=384):
     table = jm.simulate(WALK, 25 * n_wells, 80).to_frame()
     table["well"] = (table["track"] - 1) // 25
     tracks, wells = jm.Tracks(table), [well for _, well in table.groupby("well")]
-    jm.fit_groups(jm.Tracks(pd.concat(wells[:2])), "well"), jm.fit(jm.Tracks(wells[0]))
-    ours = seconds(lambda: jm.fit_groups(tracks, "well").summary(), 1, False)
-    loop = seconds(lambda: [jm.fit(jm.Tracks(well)).summary() for well in wells], 1, False)
+    (
+        jm.fit_groups(jm.Tracks(pd.concat(wells[:2])), "well", **PAPER),
+        jm.fit(jm.Tracks(wells[0]), **PAPER),
+    )
+    ours = seconds(lambda: jm.fit_groups(tracks, "well", **PAPER).summary(), 1, False)
+    loop = seconds(lambda: [jm.fit(jm.Tracks(well), **PAPER).summary() for well in wells], 1, False)
     work, some = f"`fit_groups`, {n_wells} wells of 2,000 steps", wells[:6]
     lean = [plain_jax.lean_fit(well, 2, backward=True)[0] for well in some]
-    exact = [jm.fit(jm.Tracks(well), outlier_rate=0, resolution=1e-9) for well in some]
+    exact = [jm.fit(jm.Tracks(well), outlier_rate=0, resolution=1e-9, **PAPER) for well in some]
     np.testing.assert_allclose(lean, [fit.log_likelihood for fit in exact], atol=0.01)
     for backward, name in [(False, "the lean baseline"), (True, "the same with backward steps")]:
         plain_jax.lean_fit(some[0], 2, backward)

@@ -7,6 +7,9 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
+PAPER = {"law": "gaussian", "pooling": False}
+"""The options of the paper's model, which is what most baselines implement."""
+
 
 def data_folder() -> Path:
     if "JAXMIG_DATA" not in os.environ:

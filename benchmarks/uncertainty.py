@@ -6,7 +6,7 @@ python benchmarks/uncertainty.py [bootstrap] [profile]
 import jax
 import numpy as np
 import plain_jax
-from timing import data_folder, report, run_parts, seconds
+from timing import PAPER, data_folder, report, run_parts, seconds
 
 import jaxmig as jm
 
@@ -17,7 +17,7 @@ BASELINE = "warm-started L-BFGS-B"
 def both_fits():
     """Two Markov states on MEF control: our fit, and the baseline's data and optimum."""
     tracks = jm.read_tracks(data_folder() / "paper/mef_control.csv")
-    fit, table = jm.fit(tracks), tracks.to_frame()
+    fit, table = jm.fit(tracks, **PAPER), tracks.to_frame()
     resolution = fit.observation.resolution
     with jax.enable_x64():
         data = jax.device_put(plain_jax.padded(table, resolution))

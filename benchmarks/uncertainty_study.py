@@ -6,7 +6,7 @@ python benchmarks/uncertainty_study.py [size] [power] [halves] [stretched]
 
 import numpy as np
 import pandas as pd
-from timing import data_folder, run_parts
+from timing import PAPER, data_folder, run_parts
 
 import jaxmig as jm
 
@@ -55,20 +55,22 @@ def print_coverage(name, truth, fits, methods):
 
 def coverage():
     for name in ("validation", "lasting Rac1"):
-        fits = (jm.fit(experiment(WALKS[name], seed)) for seed in range(RUNS))
+        fits = (jm.fit(experiment(WALKS[name], seed), **PAPER) for seed in range(RUNS))
         print_coverage(name, WALKS[name], fits, METHODS)
     walk = WALKS["lasting Rac1"]
-    fits = (jm.fit(experiment(walk, seed, 1, 1750)) for seed in range(RUNS))
+    fits = (jm.fit(experiment(walk, seed, 1, 1750), **PAPER) for seed in range(RUNS))
     print_coverage("one long track", walk, fits, METHODS)
 
 
 def unequal():
     """The truth is what a fit to very many such cells gives."""
     walk = WALKS["lasting validation"]
-    truth = jm.fit(experiment(walk, RUNS, 10_000, cell_sd=0.3)).model
+    truth = jm.fit(experiment(walk, RUNS, 10_000, cell_sd=0.3), **PAPER).model
     methods = METHODS | {"step as the unit": lambda fit: fit.intervals(unit="step")}
     for n_tracks in (25, 6):
-        fits = (jm.fit(experiment(walk, seed, n_tracks, cell_sd=0.3)) for seed in range(RUNS))
+        fits = (
+            jm.fit(experiment(walk, seed, n_tracks, cell_sd=0.3), **PAPER) for seed in range(RUNS)
+        )
         print_coverage(f"{n_tracks} unequal cells", truth, fits, methods)
 
 
@@ -82,7 +84,7 @@ def histogram():
 def comparisons(first, second, **design):
     for seed in range(RUNS):
         a, b = experiment(first, 2 * seed, **design), experiment(second, 2 * seed + 1, **design)
-        yield jm.compare({"a": a, "b": b})
+        yield jm.compare({"a": a, "b": b}, **PAPER)
 
 
 def size():
@@ -114,7 +116,7 @@ def halves():
         for seed in range(RUNS // 2):
             ids = np.random.default_rng(seed).permutation(tracks.ids)
             both = {"a": tracks.select(ids[::2]), "b": tracks.select(ids[1::2])}
-            found.append(jm.compare(both, n, resamples=100).p_value < 0.05)
+            found.append(jm.compare(both, n, resamples=100, **PAPER).p_value < 0.05)
         print(f"halves of {name}, {n} states: a difference in {np.mean(found):.1%}", flush=True)
 
 
@@ -126,7 +128,7 @@ def stretched():
         table = tracks.select(ids[1::2]).to_frame()
         faster = jm.Tracks(table.assign(x=1.5 * table["x"], y=1.5 * table["y"]))
         both = {"a": tracks.select(ids[::2]), "b": faster}
-        found.append([jm.compare(both, n, resamples=100).p_value < 0.05 for n in (1, 2)])
+        found.append([jm.compare(both, n, resamples=100, **PAPER).p_value < 0.05 for n in (1, 2)])
     print("one half 50% faster, with 1 and 2 states: a difference in", np.mean(found, 0))
 
 

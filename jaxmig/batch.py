@@ -8,10 +8,10 @@ items at a time, from one thread per core. Several local devices each take a sha
 import math
 import os
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from contextvars import ContextVar
+from contextvars import ContextVar, copy_context
 from functools import partial
 from operator import itemgetter
 from threading import Lock
@@ -21,6 +21,7 @@ import jax
 import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
+from jaxmig.plan import COMPILER_OPTIONS, plan
 from jaxmig.progress import progress_bar
 
 DEFAULT_GIGABYTES = 2.0
@@ -28,25 +29,11 @@ _budget = ContextVar("gigabytes", default=DEFAULT_GIGABYTES)
 # A kernel keeps about sixteen float64 arrays of the size of its largest.
 _BYTES_PER_ELEMENT = 128
 
-# XLA leaves 512-bit registers unused unless asked. Other hardware ignores these options.
-_XLA_OPTIONS: dict[str, Any] = {"xla_cpu_prefer_vector_width": 512}
+# Threads that need one program wait for the first, instead of compiling it again.
+_first_calls: defaultdict[Hashable, Lock] = defaultdict(Lock)
 
-entry_jit = partial(jax.jit, compiler_options=_XLA_OPTIONS)
+entry_jit = partial(jax.jit, compiler_options=COMPILER_OPTIONS)
 """``jax.jit`` for a kernel that only the host calls. Inside another, its options are lost."""
-
-
-def bucket(n: int) -> int:
-    """Round a size up to 9 or 13 times a power of two, so that similar sizes share a program.
-
-    The limits fall between the round numbers that the sizes of experiments cluster on.
-    """
-    return min(base << max(0, (max(n, 1) - 1) // base).bit_length() for base in (9, 13))
-
-
-def on_cpu() -> bool:
-    """Whether this thread's computations go to a CPU, where work is cut to fit the cache."""
-    device = jax.config.values["jax_default_device"]
-    return (getattr(device, "platform", device) or jax.default_backend()) == "cpu"
 
 
 def cores() -> int:
@@ -56,7 +43,7 @@ def cores() -> int:
 
 def map_items(function: Callable, items: Any) -> Any:
     """Inside a kernel, apply `function` along the first axis of `items`, as suits the device."""
-    if not on_cpu():
+    if plan().side_by_side:
         return jax.vmap(function)(items)
 
     def item(index: Any) -> Any:
@@ -142,7 +129,7 @@ def run_batch(
     mesh = _mesh()
     n_devices = 1 if mesh is None else mesh.size
     at_once = max(1, int(_budget.get() * 1e9 / (_BYTES_PER_ELEMENT * item_size)))
-    if on_cpu():
+    if not plan().side_by_side:
         width, threads = cpu_chunk * n_devices, min(at_once, max(1, cores() // n_devices))
     else:
         # Every width is compiled, which costs more than padding to a power of four.
@@ -150,7 +137,7 @@ def run_batch(
         width, threads = min(each, at_once) * n_devices, 1
     everywhere = None if mesh is None else NamedSharding(mesh, PartitionSpec())
     on_device: list[tuple] = []
-    first_call = Lock()
+    first_call = _first_calls[kernel, static]
 
     def run(first: int) -> Any:
         rows = np.minimum(np.arange(first, first + width), n - 1)
@@ -158,13 +145,15 @@ def run_batch(
         with jax.enable_x64(), jax.default_device(device):
             call = partial(_run_compiled, kernel, static, mesh, chunk)
             result = None
-            with first_call:  # the other threads wait here instead of compiling it again
+            with first_call:
                 if not on_device:
                     on_device.append(jax.device_put(shared, everywhere))
                     result = call(on_device[0])
             result = call(on_device[0]) if result is None else result
             return jax.tree.map(lambda leaf: np.asarray(leaf)[: n - first], result)
 
+    if n <= width:
+        return run(0)
     pool = ThreadPoolExecutor(threads)
     results = []
     try:
@@ -175,6 +164,25 @@ def run_batch(
     finally:
         pool.shutdown(cancel_futures=True)
     return jax.tree.map(lambda *leaves: np.concatenate(leaves), *results)
+
+
+def in_threads[Item, Result](
+    function: Callable[[Item], Result], items: Sequence[Item]
+) -> list[Result]:
+    """`function` of each of `items`, a thread for each core, for host code that calls kernels."""
+    if len(items) < 2:
+        return list(map(function, items))
+    device, context = jax.config.values["jax_default_device"], copy_context()
+
+    def run(item: Item) -> Result:
+        with jax.default_device(device):
+            return context.copy().run(function, item)
+
+    pool = ThreadPoolExecutor(cores())
+    try:
+        return list(pool.map(run, items))
+    finally:
+        pool.shutdown(cancel_futures=True)
 
 
 def run_ragged(kernel: Callable, items: list[Any], *shared: Any, **options: Any) -> list[Any]:

@@ -11,8 +11,8 @@ from jaxmig.files.saved import StrPath, read_saved
 _KINDS = {
     "fuzzy_arx": "jaxmig.fuzzy.arx:FuzzyARX",
     "takagi_sugeno": "jaxmig.fuzzy.estimator:TakagiSugeno",
-    "fit": "jaxmig.inference.mle:Fit",
-    "histogram_fit": "jaxmig.inference.histogram:HistogramFit",
+    "fit": "jaxmig.estimators.mle:Fit",
+    "histogram_fit": "jaxmig.estimators.histogram:HistogramFit",
 }
 
 
@@ -31,7 +31,7 @@ def load(path: StrPath) -> Any:
     >>> jm.load("fit.json").summary()
     """
     if Path(path).suffix.lower() == ".nc":
-        return resolve_name("jaxmig.inference.posterior.output:read_posterior")(path)
+        return resolve_name("jaxmig.posterior.output:read_posterior")(path)
     kind, version, content = read_saved(path)
     if kind not in _KINDS:
         raise InputError(f"{path} holds a {kind!r}, which this jaxmig cannot open; upgrade jaxmig")

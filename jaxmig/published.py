@@ -10,16 +10,16 @@ import pandas as pd
 
 from jaxmig import plot
 from jaxmig.errors import InputError
+from jaxmig.estimators.histogram import HistogramFit, fit_histogram
 from jaxmig.files.saved import StrPath
 from jaxmig.files.together import Content, write_together
-from jaxmig.inference.histogram import HistogramFit, fit_histogram
-from jaxmig.inference.intervals.profile import Profile, profile
-from jaxmig.inference.prediction import WINDOWS
+from jaxmig.fitting.prediction import WINDOWS
 from jaxmig.plot.style import grid_size
 from jaxmig.report.page import Section, picture, provenance, write_page
 from jaxmig.report.states import histograms
 from jaxmig.shown import Shown
 from jaxmig.tracks import Tracks, read_tracks
+from jaxmig.uncertainty.profile import Profile, profile
 from jaxmig.walk.model import Walk
 
 SETTINGS: dict[str, Any] = {"chains": 100, "iterations": 4000, "points": 40, "resamples": 4000}

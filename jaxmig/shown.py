@@ -8,7 +8,7 @@ import pandas as pd
 
 _MOST_ROWS = 40
 _FORMATS = {
-    **dict.fromkeys(["held_out", "difference", "standard_error"], "{:z.4f}"),
+    **dict.fromkeys(["held_out", "gain", "difference", "standard_error"], "{:z.4f}"),
     **dict.fromkeys(["log_likelihood", "aic", "bic"], "{:.1f}"),
     **dict.fromkeys(["smallest_weight", "separation", "statistic", "tolerance"], "{:.3f}"),
     "p_value": "{:.2g}",

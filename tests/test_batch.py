@@ -4,7 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from jaxmig.batch import bucket, run_batch
+from jaxmig.batch import run_batch
+from jaxmig.plan import bucket
 
 
 def kernel(power, item, offset):

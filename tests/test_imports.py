@@ -1,4 +1,5 @@
 import ast
+import graphlib
 import inspect
 import pkgutil
 import subprocess
@@ -11,9 +12,14 @@ import jaxmig
 LAYERS = [
     "errors progress shown",
     "files",
-    "tracks batch",
+    "tracks plan",
+    "batch",
     "walk fuzzy signal",
-    "inference",
+    "fitting",
+    "uncertainty track_data",
+    "evidence posterior",
+    "estimators",
+    "selection comparison",
     "loading",
     "sweep",
     "plot",
@@ -41,9 +47,24 @@ def test_imports_run_one_way():
         for path in root.rglob("*.py")
         for other in imported_packages(path)
     }
-    assert ("inference", "walk") in edges
+    assert ("fitting", "walk") in edges
     assert {(a, b) for a, b in edges if a != b and LAYER[a] <= LAYER[b]} == set()
     assert not edges & {("fuzzy", "tracks"), ("tracks", "batch")}
+
+
+def test_no_modules_import_each_other_even_inside_functions():
+    root = Path(jaxmig.__file__).parent
+    graph = {
+        ".".join(path.relative_to(root.parent).with_suffix("").parts): {
+            name
+            for node in ast.walk(ast.parse(path.read_text("utf-8")))
+            if isinstance(node, ast.ImportFrom)
+            for name in (node.module, *(f"{node.module}.{alias.name}" for alias in node.names))
+        }
+        for path in root.rglob("*.py")
+    }
+    assert "jaxmig.fitting.search" in graph["jaxmig.fitting.maximum"]
+    graphlib.TopologicalSorter(graph).prepare()
 
 
 def test_every_signature_can_be_inspected():

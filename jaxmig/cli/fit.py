@@ -77,7 +77,7 @@ def fit_files(
     args: argparse.Namespace, fit: Estimate, intervals: "pd.DataFrame | None", **prediction: Any
 ) -> Files:
     """`FILES` and the report, for a fit with its `intervals`."""
-    from jaxmig.inference.intervals.table import by_state
+    from jaxmig.uncertainty.table import by_state
 
     table = fit.summary() if intervals is None else fit.summary().join(by_state(intervals))
     return {
@@ -90,7 +90,7 @@ def fit_files(
 
 def show_fit(fit: Estimate, intervals: "pd.DataFrame | None") -> None:
     """Print a fit with its `intervals`."""
-    from jaxmig.inference.intervals.table import fit_text
+    from jaxmig.uncertainty.table import fit_text
 
     print(fit if intervals is None else fit_text(fit, intervals))
 
@@ -140,7 +140,7 @@ def run(args: argparse.Namespace) -> None:
     tracks, _ = read_files(args)
     enable_compilation_cache()
     if args.unit not in (None, "step"):  # refused before the fit, not after it
-        from jaxmig.inference.intervals.clusters import find_clusters
+        from jaxmig.uncertainty.clusters import find_clusters
 
         find_clusters(tracks, args.unit)
     fit: Estimate

@@ -6,7 +6,15 @@ from typing import Any
 import jaxmig as jm
 from jaxmig.errors import InputError
 
-_LIKELIHOOD_OPTIONS = ("switching", "heading", "law", "resolution", "outlier_rate")
+_LIKELIHOOD_OPTIONS = (
+    "switching",
+    "heading",
+    "law",
+    "pooling",
+    "mislinks",
+    "resolution",
+    "outlier_rate",
+)
 
 
 def _states(text: str) -> int | str:
@@ -39,7 +47,22 @@ def add_model_arguments(
         choices=["displacement", "polarity"],
         help="what a turn is measured from (default: displacement)",
     )
-    add("--law", choices=["gaussian", "gamma"], help="the law of a step (default: gaussian)")
+    add(
+        "--law",
+        choices=["auto", "gaussian", "gamma", "autoregressive"],
+        help="the law of a step (default: auto, the likelier of gaussian and gamma)",
+    )
+    add(
+        "--pooling",
+        action=argparse.BooleanOptionalAction,
+        help="give each cell a speed of its own (default: if the data need it)",
+    )
+    add(
+        "--mislinks",
+        action=argparse.BooleanOptionalAction,
+        help="keep out-and-back jumps out of the states (default: except in the paper's model, "
+        "--law gaussian --no-pooling)",
+    )
     add("--resolution", type=float, metavar="LENGTH", help="shorter steps count as zero")
     add("--outlier-rate", type=float, metavar="SHARE", help="of mislinked steps (default: 0.001)")
     add(chains, dest="chains", type=int, metavar="N", help="annealing chains")

@@ -31,20 +31,20 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--warmup", type=int, metavar="N", help="default: 400")
     add("--chains", dest="nuts_chains", type=int, default=4, metavar="N", help="default: 4")
     add("--target-accept", type=float, metavar="RATE", help="default: 0.85")
-    add("--pooling", action="store_true", help="give each cell a speed scale of its own")
     add("--predictive", type=int, metavar="N", help="also simulate N prior and posterior data sets")
     add("--level", type=float, default=0.95, help="of the intervals (default: 0.95)")
     add_output_arguments(parser)
 
 
 def _saved_fit(args: argparse.Namespace) -> jm.Fit:
-    from jaxmig.inference.mle import check_fit
+    from jaxmig.fitting.optimum import check_fit
 
     fixed = argparse.ArgumentParser()
     add_reading_arguments(fixed, files=False)
     add_model_arguments(fixed)
     defaults = vars(fixed.parse_args([]))
-    changed = [name for name in defaults if name != "seed" and vars(args)[name] != defaults[name]]
+    del defaults["seed"], defaults["pooling"]  # sampling takes these too
+    changed = [name for name in defaults if vars(args)[name] != defaults[name]]
     if changed or len(args.files) > 1:
         extra = changed[0].replace("_", " ") if changed else "files"
         raise InputError(f"a saved fit has its own tracks and model, so give no other {extra}")

@@ -2,7 +2,8 @@
 
 Prints the choice of the number of states (unless --states gives it), that model against other
 laws, headings and switching rules, and its goodness of fit. With --out it writes selection.csv,
-models.csv, checks.csv and occupancy.csv (a row per cell).
+gains.csv (what each state gains under each law), models.csv, checks.csv and occupancy.csv (a
+row per cell).
 """
 
 import argparse
@@ -15,7 +16,11 @@ from jaxmig.cli.model import add_model_arguments, given, model_options, selectio
 from jaxmig.cli.output import Files, Output, add_output_arguments
 from jaxmig.cli.reading import add_reading_arguments
 
-_SOMETIMES = Known("selection.csv", ",held_out,"), Known("models.csv", ",held_out,")
+_SOMETIMES = (
+    Known("selection.csv", ",held_out,"),
+    Known("models.csv", ",held_out,"),
+    Known("gains.csv", "n_states,law,gain"),
+)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -32,7 +37,7 @@ def run(args: argparse.Namespace) -> None:
 
     auto, folds = args.states == "auto", given(args, "folds")
     options = selection_options(args) if auto else model_options(args)
-    names = ["selection.csv"] * auto + ["models.csv"] * (not args.no_models)
+    names = ["selection.csv", "gains.csv"] * auto + ["models.csv"] * (not args.no_models)
     output = Output.of(args, *names, "checks.csv", "occupancy.csv", sometimes=_SOMETIMES)
     tracks, _ = read_files(args)
     tables = {}
@@ -44,6 +49,7 @@ def run(args: argparse.Namespace) -> None:
         tables["selection.csv"] = selection.table.assign(
             chosen=selection.table.index == selection.n_states
         )
+        tables["gains.csv"] = selection.gains
         shown.append(selection)
     else:
         fit = jm.fit(tracks, **options)

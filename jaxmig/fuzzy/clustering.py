@@ -6,10 +6,10 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxmig.batch import bucket, on_cpu
 from jaxmig.errors import InputError, check_choice, check_positive
 from jaxmig.fuzzy.rules import dot, pad_last
 from jaxmig.fuzzy.scaling import SCALINGS, check_finite, column_ranges
+from jaxmig.plan import bucket, on_cpu
 
 SIGMA_PER_RADIUS = 8**-0.5
 _SQUASH, _ACCEPT, _REJECT = 1.25, 0.5, 0.15

@@ -7,9 +7,9 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxmig.batch import bucket, on_cpu
 from jaxmig.fuzzy.panel import Lags, Panel
 from jaxmig.fuzzy.rules import Rules, blend, pad_last
+from jaxmig.plan import bucket, on_cpu
 
 _REACH_SD = 20
 _CPU_WINDOWS = bucket(1000)

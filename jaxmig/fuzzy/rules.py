@@ -10,8 +10,8 @@ import jax.numpy as jnp
 import numpy as np
 from scipy.special import softmax
 
-from jaxmig.batch import bucket
 from jaxmig.errors import InputError, check_choice
+from jaxmig.plan import bucket
 
 MEMBERSHIPS = ("gaussian", "triangular")
 _LOG_FLOOR = -20.0

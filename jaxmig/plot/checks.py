@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from jaxmig.inference.estimate import Estimate
-from jaxmig.inference.selection.envelopes import Envelopes, envelopes
-from jaxmig.inference.selection.residuals import Residuals
-from jaxmig.inference.selection.residuals import residuals as find_residuals
+from jaxmig.fitting.estimate import Estimate
 from jaxmig.plot.style import GREY, INK, axes, legend, with_unit
+from jaxmig.selection.envelopes import Envelopes, envelopes
+from jaxmig.selection.residuals import Residuals
+from jaxmig.selection.residuals import residuals as find_residuals
 
 _RESIDUAL_BINS = 20
 

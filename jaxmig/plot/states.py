@@ -8,9 +8,8 @@ from matplotlib.colors import ListedColormap
 from matplotlib.ticker import MaxNLocator
 
 from jaxmig.errors import InputError, check_choice, check_count
-from jaxmig.inference.estimate import Estimate, check_estimate
-from jaxmig.inference.histogram import COMPONENTS, HistogramFit
-from jaxmig.inference.selection.envelopes import bin_edges
+from jaxmig.fitting.estimate import Estimate, check_estimate
+from jaxmig.fitting.histogram import COMPONENTS, HistogramOptimum
 from jaxmig.plot.style import (
     GREY,
     INK,
@@ -22,6 +21,7 @@ from jaxmig.plot.style import (
     thinned,
     with_unit,
 )
+from jaxmig.selection.envelopes import bin_edges
 from jaxmig.tracks import Tracks
 from jaxmig.tracks.steps import follows
 from jaxmig.walk.marginal import component_cdfs
@@ -56,7 +56,7 @@ def tracks(
     """
     data = fit if isinstance(fit, Tracks) else check_estimate(fit).tracks
     steps, (track, frame, x, y) = data.step_arrays(), data.point_arrays()
-    state = np.ones(data.n_steps, int) if isinstance(fit, Tracks) else fit.predict()["state"].values
+    state = np.ones(data.n_steps, int) if isinstance(fit, Tracks) else fit.states().state + 1
     chosen, position = _chosen(data, max_tracks), x + 1j * y
     if centred:
         position = position - position[np.searchsorted(track, track)]
@@ -82,7 +82,7 @@ def timelines(fit: Estimate, ax: Any = None, *, max_tracks: int = 200) -> Any:
     --------
     >>> jm.plot.timelines(fit)
     """
-    data, state = check_estimate(fit).tracks, fit.predict()["state"].to_numpy()
+    data, state = check_estimate(fit).tracks, fit.states().state + 1
     steps, chosen = data.step_arrays(), _chosen(data, max_tracks)
     shown = np.isin(steps.track, chosen)
     since = (steps.frame - steps.frame[np.searchsorted(steps.track, steps.track)])[shown]
@@ -114,7 +114,7 @@ def timelines(fit: Estimate, ax: Any = None, *, max_tracks: int = 200) -> Any:
     return ax
 
 
-def _published_curves(fit: HistogramFit, component: str) -> tuple[np.ndarray, ...]:
+def _published_curves(fit: HistogramOptimum, component: str) -> tuple[np.ndarray, ...]:
     table = fit.histogram(component)
     centres = table["centre"].to_numpy()
     width = centres[1] - centres[0]
@@ -146,7 +146,7 @@ def histogram(fit: Estimate, component: str = "parallel", ax: Any = None, *, bin
     """
     unit, bins = check_estimate(fit).tracks.length_unit, check_count("bins", bins, 3, 1000)
     check_choice("component", component, COMPONENTS)
-    published = isinstance(fit, HistogramFit) and _published_curves(fit, component)
+    published = isinstance(fit, HistogramOptimum) and _published_curves(fit, component)
     edges, observed, x, parts = published or _curves(fit, component, bins)
     side = "along" if component == "parallel" else "across"
     ax = axes(
@@ -177,9 +177,9 @@ def turns(fit: Estimate, ax: Any = None, *, bins: int = 24) -> Any:
     sector = np.round(turn[known] * bins / (2 * np.pi)).astype(int) % bins
     # Each sector's rim is an arc of eight points.
     angle = ((np.arange(bins)[:, None] + np.linspace(-0.5, 0.5, 8)) * 2 * np.pi / bins).ravel()
-    chances = fit.predict()[known]
+    chances = fit.states().probability[known]
     for k in _states(fit):
-        counts = np.bincount(sector, chances[f"p_{k}"], bins)
+        counts = np.bincount(sector, chances[:, k - 1], bins)
         share, colour = (counts / max(counts.sum(), 1)).repeat(8), state_colour(k)
         ax.fill(angle, share, facecolor=(colour, 0.3), edgecolor=colour, label=f"state {k}")
     ax.set_theta_zero_location("N")
@@ -200,7 +200,10 @@ def annealing(fit: Estimate, ax: Any = None) -> Any:
     >>> jm.plot.annealing(fit)
     """
     search = check_estimate(fit).search
-    trace, published = search.trace[thinned(len(search.trace), 200)], isinstance(fit, HistogramFit)
+    trace, published = (
+        search.trace[thinned(len(search.trace), 200)],
+        isinstance(fit, HistogramOptimum),
+    )
     objective = "relative SSE" if published else "−log-likelihood per step"
     ax = axes(ax, "iteration", f"{objective},\nabove the lowest")
     rise = trace - search.trace.min()

@@ -5,9 +5,7 @@ from typing import Any
 import numpy as np
 from matplotlib.ticker import MaxNLocator
 
-from jaxmig.inference.intervals.compare import Comparison
-from jaxmig.inference.intervals.profile import Profile
-from jaxmig.inference.selection.states import Selection
+from jaxmig.comparison.compare import Comparison
 from jaxmig.plot.style import (
     GREY,
     INK,
@@ -20,6 +18,8 @@ from jaxmig.plot.style import (
     state_colour,
     with_unit,
 )
+from jaxmig.selection.states import Selection
+from jaxmig.uncertainty.profile import Profile
 
 COMPARED = "weight", "speed", "persistence"
 

@@ -8,15 +8,17 @@ import jax
 import pandas as pd
 
 from jaxmig import plot
-from jaxmig.inference.estimate import Estimate
-from jaxmig.inference.histogram import HistogramFit
-from jaxmig.inference.intervals.compare import Comparison
-from jaxmig.inference.intervals.table import caption, readable
-from jaxmig.inference.selection.envelopes import Envelopes, envelopes
-from jaxmig.inference.selection.residuals import Residuals, residuals
+from jaxmig.comparison.compare import Comparison
+from jaxmig.estimators.histogram import HistogramFit
+from jaxmig.estimators.mle import Fit
+from jaxmig.fitting.estimate import Estimate
+from jaxmig.fitting.optimum import check_fit
 from jaxmig.plot.style import grid_size
 from jaxmig.report.page import Picture, Section, picture
+from jaxmig.selection.envelopes import Envelopes, envelopes
+from jaxmig.selection.residuals import Residuals, residuals
 from jaxmig.tracks import Tracks
+from jaxmig.uncertainty.table import caption, readable
 
 _TERMS = (
     "Weight is the share of time in a state. Speed is its mean step over the frame interval. "
@@ -59,7 +61,8 @@ def fit_settings(fit: Estimate) -> dict[str, Any]:
         return (
             {"estimator": "fit_histogram"} | settings | own | {"iterations": fit.search.iterations}
         )
-    kind = {"switching": model.switching, "heading": model.heading, "law": model.law.name}
+    options = check_fit(fit).options.keywords()
+    kind = {name: options[name] for name in ("switching", "heading", "law", "pooling", "mislinks")}
     found = {"shortest step that counts": f"{seen.resolution:.6g} {fit.tracks.length_unit}"}
     return {"estimator": "fit"} | settings | kind | {"outlier_rate": seen.outlier_rate} | found
 
@@ -124,7 +127,9 @@ def fit_sections(fit: Estimate, intervals: pd.DataFrame | None) -> list[Section]
             curves,
         ),
     ]
-    search = "; ".join(fit.header.splitlines()[-2:]) + "."
+    search = "; ".join(fit.how_found) + "."
+    if isinstance(fit, Fit) and fit.model.n_states > 1:
+        words.insert(0, str(fit.support))
     return [
         Section("What was read", _counts(fit.tracks)),
         Section("The states", [*words, *how, _TERMS], doubts, [table], pictures),

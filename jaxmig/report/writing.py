@@ -6,10 +6,10 @@ from typing import Any
 import pandas as pd
 
 import jaxmig as jm
+from jaxmig.comparison.compare import Comparison
 from jaxmig.errors import InputError
 from jaxmig.files.saved import StrPath, check_target
-from jaxmig.inference.estimate import Estimate
-from jaxmig.inference.intervals.compare import Comparison
+from jaxmig.fitting.estimate import Estimate
 from jaxmig.report.page import provenance, write_page
 from jaxmig.report.states import comparison_sections, fit_sections, fit_settings
 

@@ -8,14 +8,13 @@ from typing import Any, NamedTuple, TypedDict
 
 import numpy as np
 
-from jaxmig.batch import DEFAULT_GIGABYTES, memory_budget, on_cpu
+from jaxmig.batch import DEFAULT_GIGABYTES, memory_budget
 from jaxmig.errors import check_count, check_options, check_positive
 from jaxmig.files.saved import StrPath
+from jaxmig.plan import plan
 from jaxmig.progress import progress_bar
 from jaxmig.sweep.cluster import ask_worker, on_cluster
 from jaxmig.sweep.store import Chunk, Store
-
-_ACCELERATOR_CHUNKS = 16  # a CPU's chunks in one of an accelerator's
 
 
 class Job(NamedTuple):
@@ -95,8 +94,10 @@ def _split(n_items: int, size: int) -> Iterator[range]:
 def _chunk_size(job: Job, run: Run) -> int:
     if run.chunk_size:
         return run.chunk_size
-    is_cpu = on_cpu() if run.client is None else ask_worker(run.client, on_cpu)
-    size = job.chunk_size * (1 if is_cpu else _ACCELERATOR_CHUNKS)
+    size = (
+        job.chunk_size
+        * (plan() if run.client is None else ask_worker(run.client, plan)).sweep_chunks
+    )
     return max(1, min(size, int(run.memory * 1e9 / job.item_bytes)))
 
 

@@ -12,9 +12,11 @@ import pandas as pd
 import xarray as xr
 
 from jaxmig.errors import InputError
-from jaxmig.inference.estimate import Estimate
+from jaxmig.fitting.estimate import Estimate
 from jaxmig.sweep.store import digest, law_settings
+from jaxmig.walk.arrays import Values
 from jaxmig.walk.model import Walk, check_walk
+from jaxmig.walk.parameters import Parameter, Shares
 
 MOST_SETS = 10**7
 _BLOCK = 2**16
@@ -28,22 +30,26 @@ def check_limit(n: int, what: str, most: int) -> None:
         )
 
 
-def _slot(model: Walk, name: Any) -> tuple[str, Any]:
+def _slot(model: Walk, name: object) -> tuple[str, tuple]:
     """The quantity that a name such as mu_r_2, speed_1 or transition_1_2 sets, and where in it."""
-    n, markov = model.n_states, model.switching == "markov"
+    n, markov = model.n_states, "transition" in model.parameters
+    own = [block for block in model.kind.blocks if isinstance(block, Parameter)]
     base, numbers = re.fullmatch(r"(.*?)((?:_\d+)*)", str(name), re.DOTALL).groups()  # type: ignore[union-attr]
     at = tuple(int(number) - 1 for number in numbers.split("_")[1:])
-    of_state = [*model.values, "speed"]
-    if n > 1:
-        of_state += ["weight", "dwell_time"] if markov else ["weight"]
+    of_state = [*(p.name for p in own if not p.shared), "speed"]
+    if n > 1 and markov:
+        of_state += ["weight", "dwell_time"]
+    elif n > 1 and "weight" in model.parameters:
+        of_state += ["weight"]
     if all(0 <= k < n for k in at):
-        if base in model.values and not at:
-            return base, (slice(None),)
+        if base in [p.name for p in own] and not at:
+            return base, (...,)
         if base in of_state and len(at) == 1:
             return base, at
         if base == "transition" and markov and len(set(at)) == len(at) == 2:
             return base, at
     names = [f"{each}_K" for each in of_state] + ["transition_J_K (J ≠ K)"] * (markov and n > 1)
+    names += [p.name for p in own if p.shared]
     raise InputError(
         f"cannot sweep {name!r}; this model has {', '.join(names)}, for states 1 to {n}"
     )
@@ -54,8 +60,8 @@ def _column(name: str, values: Any) -> np.ndarray:
         column = np.array(values, float, ndmin=1)
     except TypeError, ValueError:
         raise InputError(f"the values of {name} must be numbers") from None
-    if column.ndim > 1 or not column.size or not (np.isfinite(column) & (column >= 0)).all():
-        raise InputError(f"the values of {name} must be a list of finite numbers, none negative")
+    if column.ndim > 1 or not column.size or not np.isfinite(column).all():
+        raise InputError(f"the values of {name} must be a list of finite numbers")
     return column
 
 
@@ -90,10 +96,13 @@ class ParameterSets:
         return sets
 
     def _check_values(self) -> None:
-        may_be_zero = {p.name for p in self.model.law.parameters if p.offset}
-        taken = {name: np.zeros_like(array) for name, array in self._arrays().items()}
+        own = {p.name: p for p in self.model.kind.blocks if isinstance(p, Parameter)}
+        may_be_zero = {p.name for p in own.values() if p.offset} - {"cell_sd"}
+        taken = {name: np.zeros(np.shape(array)) for name, array in self.model.parameters.items()}
         for name, column in self.columns.items():
             base, at = _slot(self.model, name)
+            if (column < (own[base].least if base in own else 0)).any():
+                raise InputError(f"the values of {name} must be finite numbers, none negative")
             if base not in may_be_zero and not column.all():
                 raise InputError(f"the values of {name} must be positive")
             if base == "weight" and base not in taken and (column >= 1).any():
@@ -119,16 +128,12 @@ class ParameterSets:
     def __len__(self) -> int:
         return math.prod(self.shape)
 
-    def _arrays(self) -> dict[str, np.ndarray]:
-        chain = "transition" if self.model.switching == "markov" else "weight"
-        return self.model.values | {chain: getattr(self.model, chain)}
-
-    def _changed(self, base: str, at: Any) -> list[tuple[str, Any]]:
-        """The parts of `_arrays` that setting a quantity changes."""
-        if base in self._arrays():
+    def _changed(self, base: str, at: tuple) -> list[tuple[str, Any]]:
+        """The parts of the walk's parameters that setting a quantity changes."""
+        if base in self.model.parameters:
             return [(base, at)]
         if base == "speed":
-            return [(p.name, at) for p in self.model.law.parameters if p.is_length]
+            return [(p.name, at) for p in self.model.law.parameters if p.is_length and p.axes]
         # A Markov weight depends on the whole chain.
         return [("transition", at if base == "dwell_time" else ...)]
 
@@ -136,11 +141,11 @@ class ParameterSets:
     def _summary(self) -> pd.DataFrame:
         return self.model.summary(self.frame_interval)
 
-    def _walks(
-        self, rows: dict[str, np.ndarray], n: int
-    ) -> tuple[dict[str, np.ndarray], np.ndarray]:
-        arrays = {name: np.repeat(a[None], n, 0) for name, a in self._arrays().items()}
+    def _walks(self, rows: Values, n: int, mean_factor: np.ndarray | float = 1.0) -> Values:
+        """`mean_factor` is by how much the cells' mean speed is to exceed that in `model`."""
+        arrays = {name: np.repeat(a[None], n, 0) for name, a in self.model.parameters.items()}
         rest = np.ones(self.model.n_states, bool)
+        more = np.broadcast_to(mean_factor, rest.shape)
         for name, column in rows.items():
             base, at = _slot(self.model, name)
             if base in arrays:
@@ -151,11 +156,17 @@ class ParameterSets:
             now = self._summary[base].iloc[at[0]]
             if base == "speed":
                 for array, _ in self._changed(base, at):
-                    arrays[array][:, at[0]] *= column / now
+                    arrays[array][:, at[0]] *= column / now / more[at[0]]
             else:  # longer stays raise a state's odds by as much, and change no other ratio
                 longer = column / now * ((1 - now) / (1 - column) if base == "weight" else 1)
                 arrays["transition"][:, at[0]] /= longer[:, None]
-        name, chain = arrays.popitem()
+        for block in self.model.kind.blocks:
+            if isinstance(block, Shares):
+                arrays[block.name] = self._completed(block.name, arrays[block.name], rest)
+        return arrays
+
+    def _completed(self, name: str, chain: np.ndarray, rest: np.ndarray) -> np.ndarray:
+        """Make shares sum to 1 again, through the stays or the `rest` of the weights."""
         if name == "transition":
             k = np.arange(self.model.n_states)
             chain[:, k, k] += 1 - chain.sum(2)
@@ -165,7 +176,7 @@ class ParameterSets:
         if (chain < -1e-9).any() or not np.allclose(chain.sum(-1), 1, rtol=0, atol=1e-6):
             where = "the switches out of a state" if name == "transition" else "the weights"
             raise InputError(f"in some parameter sets, {where} cannot add up within a total of 1")
-        return arrays, chain.clip(0)
+        return chain.clip(0)
 
     def rows(self, positions: np.ndarray) -> dict[str, np.ndarray]:
         """The swept values of the sets at these positions."""
@@ -173,9 +184,18 @@ class ParameterSets:
         at = np.unravel_index(positions, self.shape) if on_grid else [positions] * len(self.columns)
         return {name: column[i] for (name, column), i in zip(self.columns.items(), at, strict=True)}
 
-    def arrays(self, positions: np.ndarray) -> tuple[dict[str, np.ndarray], np.ndarray]:
-        """The `values` and `chain` of `Walk.unchecked` with a first axis over these sets."""
-        return self._walks(self.rows(positions), len(positions))
+    def arrays(self, positions: np.ndarray, cell_sd: float | None = None) -> Values:
+        """The walks' parameters, with a first axis over these sets.
+
+        With a `cell_sd`, they are those of walks whose cells differ by that much.
+        """
+        rows, n = self.rows(positions), len(positions)
+        if cell_sd is None:
+            return self._walks(rows, n)
+        if "cell_sd" in rows:
+            raise InputError("a recovery takes one cell_sd; run a sweep for each value")
+        own = self.model.step_weighting * np.exp(self.model.cell_sd**2 / 2)
+        return self._walks(rows, n, np.exp(cell_sd**2 / 2) / own) | {"cell_sd": np.full(n, cell_sd)}
 
     def labelled(
         self, values: np.ndarray, name: str, units: dict[str, str]

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 from typing import Any, Unpack
 
@@ -12,15 +12,18 @@ import pandas as pd
 import xarray as xr
 
 from jaxmig.batch import run_batch
-from jaxmig.errors import InputError, check_choice, check_count, check_level, check_positive
-from jaxmig.inference.estimate import Estimate, check_states, units_of
-from jaxmig.inference.mle import Recipe
+from jaxmig.errors import InputError, check_choice, check_count, check_level
+from jaxmig.fitting.estimate import Estimate
+from jaxmig.fitting.options import Choice, Options, check_states
+from jaxmig.plan import plan
 from jaxmig.shown import Shown
 from jaxmig.sweep.chunks import Run, RunOptions, run_job
-from jaxmig.sweep.fits import fits_job
+from jaxmig.sweep.fits import as_stored, fits_job
 from jaxmig.sweep.parameters import ParameterSets, check_limit
 from jaxmig.sweep.trials import Trial, run_trials
-from jaxmig.walk.model import Walk, describe, quantities
+from jaxmig.walk.arrays import Values
+from jaxmig.walk.model import Kind, Walk, check_walk, describe
+from jaxmig.walk.simulation import check_cell_sd
 
 MOST_FITS = 10**6
 _MOST_STEPS = 10**7
@@ -128,12 +131,8 @@ def _counts(name: str, values: Any, least: int) -> list[int]:
     return [check_count(name, value, least, _MOST_STEPS) for value in listed]
 
 
-def _walk(model: Walk, arrays: Any) -> Walk:
-    return Walk.unchecked(model.law, model.switching, model.heading, *arrays)
-
-
-def _truth(arrays: Any, model: Walk) -> dict[str, jax.Array]:
-    return describe(_walk(model, arrays))
+def _truth(kind: Kind, values: Values) -> dict[str, jax.Array]:
+    return describe(Walk.of(kind, values))
 
 
 def sweep_recovery(
@@ -145,6 +144,7 @@ def sweep_recovery(
     seed: int = 0,
     *,
     cell_sd: float | None = None,
+    pooling: Choice = "auto",
     level: float = 0.95,
     **run: Unpack[RunOptions],
 ) -> Recovery:
@@ -161,8 +161,11 @@ def sweep_recovery(
     seed
         An experiment depends on this and on its own position in the sweep alone.
     cell_sd
-        The SD of the log of each cell's speed; the truth stays that of the median cell. It decides
-        the power, so several sets require it. `sample` estimates it with ``pooling=True``.
+        The SD of the log of each cell's speed; by default that of `model`. It decides the power,
+        so several sets require it. `fit` estimates it.
+    pooling
+        Whether the fits give each cell a speed of its own; by default, if the cells differ.
+        Without it, the true `speed` is that of the median cell.
     level
         Of the intervals.
     **run
@@ -173,7 +176,10 @@ def sweep_recovery(
     >>> found = jm.sweep_recovery(fit, {"speed_2": [0.5, 0.6]}, n_tracks=[10, 20], cell_sd=0.25)
     >>> found.smallest_design("speed", state=2)
     """
-    how, sets = Run.of(run), ParameterSets.of(model, {} if parameters is None else parameters)
+    how, given = Run.of(run), model.model if isinstance(model, Estimate) else check_walk(model)
+    if cell_sd is None and given.kind.pooling:
+        cell_sd = float(given.cell_sd)
+    sets = ParameterSets.of(model, {} if parameters is None else parameters)
     units = ["the model's unit", "frame"]
     if isinstance(model, Estimate):
         units = [model.tracks.length_unit, model.tracks.time_unit]
@@ -188,37 +194,44 @@ def sweep_recovery(
             "how well parameter sets can be told apart depends on how much cells differ in speed; "
             "give cell_sd: about 0.25 for real cells, or 0 for identical ones"
         )
-    if cell_sd not in (None, 0) and not check_positive("cell_sd", cell_sd) <= 2:
-        raise InputError(f"cell_sd is the SD of a logarithm, from 0 to 2, not {cell_sd!r}")
-    recipe = Recipe.of(walk.n_states, walk.switching, seed, walk.heading, walk.law)
-    arrays = sets.arrays(np.arange(len(sets)))
+    cell_sd = check_cell_sd(cell_sd or 0)
+    kind = {"n_states": walk.n_states, "switching": walk.kind.rule, "heading": walk.heading}
+    recipe = Options.of(**kind, law=walk.law, seed=seed, pooling=pooling, mislinks=False)
+    recipe = as_stored(recipe, {"law": walk.law, "pooling": pooling, "mislinks": False}, how)
+    recipe = recipe if recipe.is_settled else replace(recipe, pooling=cell_sd > 0)
+    arrays = sets.arrays(np.arange(len(sets)), cell_sd if recipe.pooling else 0)
 
     def trial(index: int) -> Trial:
         which, i, j, _ = np.unravel_index(index, shape)
-        return Trial(
-            index, _walk(walk, jax.tree.map(lambda a: a[which], arrays)), cells[i], lengths[j]
-        )
+        truth = Walk.of(walk.kind, {name: array[which] for name, array in arrays.items()})
+        return Trial(index, truth.with_cell_sd(cell_sd), cells[i], lengths[j])
 
     design = {"n_tracks": cells, "n_steps": lengths}
-    options = {"cell_sd": float(cell_sd or 0), "level": check_level(level)}
+    options = {"cell_sd": cell_sd, "level": check_level(level)}
     settings = {"kind": "recovery", "repeats": shape[3]} | sets.settings() | design | options
     job = fits_job(
         run_trials,
-        (recipe, *options.values()),
+        (recipe, options["level"]),
         lambda items: list(map(trial, items)),
-        math.prod(shape),
-        max(cells) * max(lengths),
-        recipe,
-        settings,
+        n_fits=math.prod(shape),
+        steps=max(cells) * max(lengths),
+        options=recipe,
+        settings=settings,
     )
     found = {name: a.reshape(*shape, *a.shape[1:]) for name, a in run_job(job, how).items()}
-    truth = run_batch(_truth, arrays, walk, item_size=256 * walk.n_states, cpu_chunk=64)
-    dims, own, names = [*_DESIGN, "repeat"], ["parameter", "state"], quantities(walk.law)
+    fitted, size = recipe.kinds[0], walk.kind.motion_size
+    at_once = plan().items_per_call(32 * size)
+    truth = run_batch(_truth, arrays, static=(fitted,), item_size=size, cpu_chunk=at_once)
+    dims, own, names = (
+        [*_DESIGN, "repeat"],
+        ["parameter", "state"],
+        [q.name for q in fitted.quantities],
+    )
     ends = zip(("estimate", "lower", "upper"), np.moveaxis(found.pop("limits"), -3, 0), strict=True)
     variables = {name: (dims + own, values) for name, values in ends}
     variables |= {name: (dims, values) for name, values in found.items()}
     variables["truth"] = ["set", *own], np.stack([truth[name] for name in names], 1)
-    of_quantity = units_of(walk.law, *units)
+    of_quantity = fitted.units(*units)
     variables["units"] = ["parameter"], np.array([of_quantity.get(name, "") for name in names])
     coords = {
         "set": np.arange(1, len(sets) + 1),
@@ -228,8 +241,8 @@ def sweep_recovery(
     swept = {f"true_{name}": ("set", v) for name, v in sets.rows(np.arange(len(sets))).items()}
     runs = xr.Dataset(variables, coords | design | swept, options | {"seed": recipe.seed})
     runs.attrs |= dict(zip(_UNITS, units, strict=True))
-    per_frame = {"speed": 1 / sets.frame_interval, "dwell_time": sets.frame_interval}
-    factor = xr.DataArray([per_frame.get(name, 1.0) for name in names], dims="parameter")
+    factors = [q.factor(1.0, sets.frame_interval) for q in fitted.quantities]
+    factor = xr.DataArray(factors, dims="parameter")
     for name in ("estimate", "lower", "upper", "truth"):
         runs[name] = runs[name] * factor
     # A dwell time that the model makes infinite has no error.

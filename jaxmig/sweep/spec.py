@@ -13,7 +13,7 @@ import pandas as pd
 from jaxmig.errors import InputError, check_choice, check_count, check_positive
 from jaxmig.files.saved import StrPath
 from jaxmig.files.table import numeric_column, read_table
-from jaxmig.inference.estimate import check_estimate
+from jaxmig.fitting.estimate import check_estimate
 from jaxmig.loading import load
 from jaxmig.sweep.chunks import RunOptions
 from jaxmig.sweep.groups import fit_groups

@@ -12,13 +12,12 @@ from pathlib import Path
 from typing import Any
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 from filelock import FileLock
 
 from jaxmig.errors import InputError
 from jaxmig.files.saved import StrPath, atomic_path, read_saved, write_saved
-from jaxmig.walk.laws import StepLaw
+from jaxmig.walk.laws import Law
 
 Chunk = dict[str, np.ndarray]
 """Arrays whose first axis counts the items."""
@@ -36,17 +35,17 @@ def digest(arrays: Any) -> str:
     return found.hexdigest()
 
 
-def law_settings(law: StepLaw) -> dict[str, Any]:
+def law_settings(law: Law) -> dict[str, Any]:
     """What tells a law of the user's from an edited one of the same name."""
-    if type(law).__module__ == StepLaw.__module__:
+    return {} if law.is_built_in else {"step law": law.fingerprint()}
+
+
+def stored_settings(folder: StrPath | None) -> dict[str, Any]:
+    """The settings of the sweep in `folder`, if there is one."""
+    if folder is None or not (manifest := Path(folder).expanduser() / "sweep.json").is_file():
         return {}
-    with jax.enable_x64():
-        p = {each.name: jnp.linspace(*each.typical, 3) for each in law.parameters}
-        at = jnp.array([0.3, 1.1, 2.3])
-        probes = [law.distance_log_density(p, at), law.distance_cdf(p, at), law.mean_length(p)]
-        probes += [law.turn_density(p, at, jnp.cos(at)), *law.sample(jax.random.key(0), p)]
-    values = " ".join(f"{value:.5g}" for value in np.hstack(probes))
-    return {"step law": [repr(law.parameters), law.signed, values]}
+    stored = read_saved(manifest)[2].get("settings")
+    return stored if isinstance(stored, dict) else {}
 
 
 class Store:

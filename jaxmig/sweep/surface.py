@@ -1,6 +1,7 @@
 """The likelihood or the histogram's error of given tracks, over many parameter sets."""
 
-from typing import Any, Unpack
+from collections.abc import Callable
+from typing import Any, NamedTuple, Unpack
 
 import numpy as np
 import pandas as pd
@@ -9,39 +10,54 @@ from jax import Array
 
 from jaxmig.batch import run_batch
 from jaxmig.errors import InputError, check_choice
-from jaxmig.inference.estimate import Estimate, check_states, units_of
-from jaxmig.inference.histogram import (
+from jaxmig.fitting.data import working_size
+from jaxmig.fitting.estimate import Estimate
+from jaxmig.fitting.histogram import (
     checked_binning,
     histogram_problem,
+    histogram_values,
     kept_components,
     squared_error,
 )
-from jaxmig.inference.mle import unit_correction, working_size
-from jaxmig.inference.space import Space
+from jaxmig.fitting.options import Choice, check_states
+from jaxmig.fitting.space import Space
+from jaxmig.plan import plan, track_slots
 from jaxmig.sweep.chunks import Job, Run, RunOptions, run_job
 from jaxmig.sweep.parameters import ParameterSets
 from jaxmig.sweep.store import Chunk, digest
+from jaxmig.track_data import data_for
 from jaxmig.tracks import Tracks
-from jaxmig.walk.lanes import pack
-from jaxmig.walk.laws import Gaussian
-from jaxmig.walk.likelihood import total_log_likelihood
-from jaxmig.walk.model import Walk
-from jaxmig.walk.observation import observe
+from jaxmig.walk.arrays import Values
+from jaxmig.walk.cells import total_log_likelihood
+from jaxmig.walk.integration import even_quadrature
+from jaxmig.walk.model import Kind, Walk
 
-_CALL_ELEMENTS = 2**22
 _CHUNK_ELEMENTS = 2**30
 
 
-def _evaluate(function: Any, space: Space, item: tuple, data: Any, scale: Array) -> Array:
-    walk = Walk.unchecked(space.law, space.switching, space.heading, *item)
-    return function(walk.rescaled(1 / scale), data)
+class _Surface(NamedTuple):
+    function: Callable[[Walk, Any], Array]
+    kind: Kind
+    data: Any
+    scale: float
+    size: int  # elements of the largest array in one evaluation
 
 
-def _evaluate_chunk(shared: tuple, own: tuple) -> Chunk:
-    function, space, data, scale, size = shared
-    at_once = max(1, min(512, _CALL_ELEMENTS // size))
-    options = {"static": (function, space), "item_size": size, "cpu_chunk": at_once}
-    return {"value": run_batch(_evaluate, own, data, np.float64(scale), **options)}
+def _evaluate(function: Callable, kind: Kind, item: Values, data: Any, scale: Array) -> Array:
+    return function(Walk.of(kind, item).rescaled(1 / scale), data)
+
+
+def _evaluate_chunk(shared: _Surface, own: Values) -> Chunk:
+    found = run_batch(
+        _evaluate,
+        own,
+        shared.data,
+        np.float64(shared.scale),
+        static=(shared.function, shared.kind),
+        item_size=shared.size,
+        cpu_chunk=plan().items_per_call(shared.size),
+    )
+    return {"value": found}
 
 
 def sweep_likelihood(
@@ -52,6 +68,7 @@ def sweep_likelihood(
     *,
     resolution: float | None = None,
     outlier_rate: float = 1e-3,
+    mislinks: Choice = "auto",
     bins: int = 35,
     max_step: float | None = None,
     both: bool = False,
@@ -71,8 +88,8 @@ def sweep_likelihood(
         others share the rest) and ``transition_1_2`` (staying takes the rest). ``speed_2`` and
         ``dwell_time_2`` are in the units of a fit, or per frame for a `Walk`.
     objective : {"log_likelihood", "sse"}
-        That of `fit`, with its `resolution` and `outlier_rate`; or that of `fit_histogram`, with
-        its `bins`, `max_step` and `both`.
+        That of `fit`, with its `resolution`, `outlier_rate` and `mislinks`; or that of
+        `fit_histogram`, with its `bins`, `max_step` and `both`.
     **run
         `out` (a folder to continue from), `client` (Dask), `memory` (GB), `chunk_size`, `progress`.
 
@@ -92,33 +109,38 @@ def sweep_likelihood(
     if objective != "sse" and (bins, max_step, both) != (35, None, False):
         raise InputError('bins, max_step and both need objective="sse"')
     how, sets = Run.of(run), ParameterSets.of(model, parameters)
-    observation, space = observe(tracks, resolution, outlier_rate), Space.of(sets.model)
-    units = units_of(space.law, tracks.length_unit, "frame")
+    if isinstance(model, Estimate) and mislinks == "auto":
+        mislinks = bool(model.observation.jump)
+    steps, kind = data_for(sets.model, tracks, resolution, outlier_rate, mislinks), sets.model.kind
+    observation, units = steps.observation, kind.units(tracks.length_unit, "frame")
     if isinstance(model, Estimate):
         model.tracks.check_same_units(tracks, ("the fit", "the tracks"))
-        units = units_of(space.law, tracks.length_unit, tracks.time_unit)
+        units = kind.units(tracks.length_unit, tracks.time_unit)
     settings: dict[str, Any] = {"kind": objective, "tracks": digest(tracks.point_arrays())}
     function: Any
     if objective == "sse":
-        if space.law != Gaussian():
-            raise InputError("the histogram's density is that of the gaussian law")
+        histogram_values(sets.model)
         settings |= checked_binning(bins, max_step, both)
         components = kept_components(tracks, max_step)[0] / observation.scale
         check_states(1, int(components.any(0).sum()))
-        problem = histogram_problem(components, space.n_states, bins, both)
+        problem = histogram_problem(components, kind.n_states, bins, both)
         function, data, size = squared_error, problem.data, problem.size
         factor, offset = observation.scale**-2, 0.0
     else:
-        function, data = total_log_likelihood, pack(tracks, observation)[0]
-        size = working_size(space, data.kind.size)
-        factor, offset = 1.0, unit_correction(data, observation).sum()
+        function, data = total_log_likelihood, steps.packed(kind.law.memory).lanes
+        size, factor, offset = working_size(kind, data.kind.size), 1.0, steps.log_likelihood(0)
+        if kind.pooling:
+            longest, n = int(np.bincount(steps.steps.track).max()), track_slots(steps.n_tracks)
+            data = data._replace(quadrature=even_quadrature(longest, n, kind.n_states))
+            size *= len(data.quadrature.points) // 10
         settings |= {"resolution": resolution, "outlier_rate": outlier_rate}
+        settings |= {"jump": observation.jump} if observation.jump else {}
     job = Job(
         _evaluate_chunk,
-        (function, space, data, observation.scale, size),
+        _Surface(function, kind, data, observation.scale, size),
         lambda items: sets.arrays(np.arange(items.start, items.stop)),
         len(sets),
-        item_bytes=32 * (space.size + space.n_states),
+        item_bytes=32 * (Space(kind).size + kind.n_states),
         chunk_size=2 ** min(17, max(1, _CHUNK_ELEMENTS // size).bit_length() - 1),
         settings=settings | sets.settings(),
         unit="set",

@@ -1,27 +1,27 @@
 """Simulate experiments and fit each, in batches."""
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxmig.batch import run_ragged
+from jaxmig.batch import in_threads, run_ragged
 from jaxmig.errors import InputError
-from jaxmig.inference.curvature import curvature
-from jaxmig.inference.intervals.matching import matched, reordered
-from jaxmig.inference.intervals.scales import scaled
-from jaxmig.inference.mle import Recipe
-from jaxmig.inference.sandwich import sandwich_limits
-from jaxmig.inference.search import Task, search_all
-from jaxmig.inference.space import Space
+from jaxmig.fitting.data import Data
+from jaxmig.fitting.evaluation import Evaluation
+from jaxmig.fitting.matching import aligned
+from jaxmig.fitting.maximum import Maximum, check_enough, maximise
+from jaxmig.fitting.optimum import evaluated
+from jaxmig.fitting.options import Options
+from jaxmig.fitting.space import Space
+from jaxmig.plan import plan
 from jaxmig.sweep.store import Chunk
-from jaxmig.walk.lanes import EMPTY, Lanes, from_stream, lane_shape, to_lanes, track_slots
-from jaxmig.walk.likelihood import smoothed
-from jaxmig.walk.model import Walk, quantities
-from jaxmig.walk.observation import observe_lengths
+from jaxmig.tracks.steps import find_steps
+from jaxmig.uncertainty.clusters import Clusters
+from jaxmig.uncertainty.local import local_views
+from jaxmig.walk.model import Walk
 from jaxmig.walk.simulation import Drawn, draw_steps
 
 
@@ -31,101 +31,72 @@ class Trial(NamedTuple):
     n_tracks: int
     n_steps: int
 
+    def starts(self) -> np.ndarray:
+        """Flags of each track's first point, filled up so that like sizes share a program."""
+        n = math.prod(plan().lane_shape(self.n_tracks * (self.n_steps + 1)))
+        return np.arange(n) % (self.n_steps + 1) == 0
+
 
 class _Experiment(NamedTuple):
-    task: Task
-    scale: float
-    state: np.ndarray  # (slot, lane), the true ones
-    steps: np.ndarray  # of each track, filled up with zeros
+    data: Data
+    state: np.ndarray  # (step,), the true ones
 
 
 def _draw(item: tuple[Array, Walk, Array]) -> Drawn:
-    return draw_steps(jax.random.wrap_key_data(item[0]), *item[1:])
+    seed, walk, start = item
+    return draw_steps(jax.random.wrap_key_data(seed), walk, start)
 
 
 def _experiment(
-    trial: Trial, drawn: Drawn, recipe: Recipe, cell_sd: float, rng: np.random.Generator
+    trial: Trial, drawn: Drawn, options: Options, rng: np.random.Generator
 ) -> _Experiment:
-    n = trial.n_tracks * trial.n_steps
-    track, step = np.divmod(np.arange(n, dtype=np.int32), trial.n_steps)
-    length = np.asarray(drawn.length)[:n] * rng.lognormal(0, cell_sd, trial.n_tracks)[track]
-    seen, shape = observe_lengths(length, None, recipe.outlier_rate), lane_shape(n)
-    stream = length / seen.scale, drawn.turn[:n], step == 0, track
-    lanes = from_stream(*stream, seen.resolution / seen.scale, seen.outlier_rate, shape)
-    steps = np.bincount(track, minlength=track_slots(trial.n_tracks))
-    return _Experiment(
-        recipe.task(lanes, seen, rng), seen.scale, to_lanes(drawn.state[:n], shape), steps
+    track, frame = np.divmod(np.arange(trial.n_tracks * (trial.n_steps + 1)), trial.n_steps + 1)
+    points = drawn.positions(trial.truth, frame == 0, rng)
+    data = Data.observed(
+        find_steps(track, frame, points.real, points.imag), trial.n_tracks, options
     )
+    return _Experiment(check_enough(data, options), drawn.state[: len(frame)][frame > 0])
 
 
-def _assess(space: Space, item: tuple[Array, Lanes, Array, Array]) -> tuple[Any, Array, Array]:
-    """The curvature, each track's expected steps in each state, and the share of states right."""
-    z, lanes, state, steps = item
-    chances, seen = smoothed(space.walk(z), lanes).state, lanes.kind != EMPTY
-    by_slot = jnp.moveaxis(chances * seen[:, None], 1, -1).reshape(-1, space.n_states)
-    occupancy = jax.ops.segment_sum(by_slot, lanes.track.ravel(), len(steps))
-    right = ((chances.argmax(1) == state) & seen).sum() / seen.sum()
-    return curvature(space, z, lanes, len(steps)), occupancy, right
-
-
-def _conclude(
-    space: Space, trials: list[Trial], made: list[_Experiment], z: list[np.ndarray], level: float
-) -> tuple[np.ndarray, np.ndarray]:
-    """Limits (trial, end, quantity, state) with states numbered as the truth's, and accuracy."""
+def _as_truth(found: Maximum, truth: Walk, data: Data) -> Evaluation:
+    """The fit, with its states numbered as those of `truth`."""
+    space = Space(found.walk.kind)
+    truth = truth.with_cell_sd(float(found.walk.cell_sd)).rescaled(1 / data.observation.scale)
     with np.errstate(divide="ignore"):  # a true probability may be 0
-        truths = [
-            space.coordinates(t.truth.rescaled(1 / e.scale))
-            for t, e in zip(trials, made, strict=True)
-        ]
-    orders = matched(*scaled(space, np.array([z, np.nan_to_num(truths).clip(-30, 30)])))
-    z = [reordered(space, *pair) for pair in zip(z, orders, strict=True)]
-    items = [(own, e.task.exact.data, e.state, e.steps) for own, e in zip(z, made, strict=True)]
-    size = max(e.task.exact.size for e in made)
-    assessed = run_ragged(_assess, items, static=(space,), item_size=size)
-    limits = np.empty((len(z), 3, len(quantities(space.law)), space.n_states))
-    for n_tracks in {len(e.steps) for e in made}:
-        rows = [i for i, e in enumerate(made) if len(e.steps) == n_tracks]
-        each = [
-            (z[i], *assessed[i][:2], made[i].task.exact.box, made[i].steps, made[i].scale)
-            for i in rows
-        ]
-        at, bend, occupancy, box, steps, scale = jax.tree.map(lambda *parts: np.array(parts), *each)
-        found = sandwich_limits(
-            space, at, bend, box, steps, level, scale=scale, occupancy=occupancy
-        )
-        limits[rows] = np.moveaxis(np.array(list(found.values())), (0, 2), (2, 0))
-    return limits, np.array([right for *_, right in assessed])
+        reference = np.nan_to_num(space.coordinates(truth)).clip(-30, 30)
+    z = aligned(space, space.coordinates(found.walk)[None], reference)[0]
+    return evaluated(space.walk(z), data, in_order=True)
 
 
-def run_trials(shared: tuple[Recipe, float, float], trials: list[Trial]) -> Chunk:
+def run_trials(shared: tuple[Options, float], trials: list[Trial]) -> Chunk:
     """`limits`, `accuracy` and `converged` of each trial. One that cannot be fitted has NaN."""
-    recipe, cell_sd, level = shared
-    space, rngs = recipe.space, [np.random.default_rng([recipe.seed, t.position]) for t in trials]
+    options, level = shared
+    rngs = [np.random.default_rng([options.seed, trial.position]) for trial in trials]
     items = [
-        (
-            rng.integers(2**32, size=2, dtype=np.uint32),
-            trial.truth,
-            np.arange(math.prod(lane_shape(trial.n_tracks * trial.n_steps))) % trial.n_steps == 0,
-        )
+        (rng.integers(2**32, size=2, dtype=np.uint32), trial.truth, trial.starts())
         for trial, rng in zip(trials, rngs, strict=True)
     ]
     made = {}
-    for i, drawn in enumerate(
-        run_ragged(_draw, items, item_size=max(len(item[2]) for item in items))
-    ):
+    for i, drawn in enumerate(run_ragged(_draw, items, item_size=max(len(i[2]) for i in items))):
         try:
-            made[i] = _experiment(trials[i], drawn, recipe, cell_sd, rngs[i])
+            made[i] = _experiment(trials[i], drawn, options, rngs[i])
         except InputError:
             continue
-    found = dict(zip(made, search_all([e.task for e in made.values()]), strict=True))
-    limits = np.full((len(trials), 3, len(quantities(space.law)), space.n_states), np.nan)
+    seeds = [(options.seed, trials[i].position, 1) for i in made]
+    maxima = zip(made, maximise([each.data for each in made.values()], options, seeds), strict=True)
+    found = {i: maximum for i, maximum in maxima if np.isfinite(maximum.log_likelihood)}
+    fits = in_threads(lambda i: _as_truth(found[i], trials[i].truth, made[i].data), list(found))
+    views = local_views([(own, Clusters.of("cell", own.data.steps.track)) for own in fits])
+
+    kind = options.kinds[0]
+    limits = np.full((len(trials), 3, len(kind.quantities), kind.n_states), np.nan)
     accuracy, converged = np.full(len(trials), np.nan), np.zeros(len(trials), bool)
-    if fitted := [i for i in found if np.isfinite(found[i].value)]:
-        own = (
-            [trials[i] for i in fitted],
-            [made[i] for i in fitted],
-            [found[i].position for i in fitted],
+    for i, own, view in zip(found, fits, views, strict=True):
+        limits[i] = own.scales(1.0).natural(
+            np.array([view.errors.value, *view.errors.limits(level)])
         )
-        limits[fitted], accuracy[fitted] = _conclude(space, *own, level)
-        converged[fitted] = [found[i].search.converged for i in fitted]
+        accuracy[i] = (
+            (own.smoothed.state.argmax(1) == made[i].state).mean() if kind.n_states > 1 else 1
+        )
+        converged[i] = found[i].search.converged
     return {"limits": limits, "accuracy": accuracy, "converged": converged}

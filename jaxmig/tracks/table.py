@@ -13,13 +13,11 @@ import pandas as pd
 from jaxmig.errors import InputError, check_count, check_positive
 from jaxmig.files.table import find_column
 from jaxmig.tracks.drift import subtract_drift
-from jaxmig.tracks.experiments import movie_columns
-from jaxmig.tracks.labels import pack_labels, unpack_labels
+from jaxmig.tracks.labels import pack_column, unpack_column
 from jaxmig.tracks.points import coordinate_column, tidy_points
 from jaxmig.tracks.steps import StepArrays, find_steps, has_heading
 from jaxmig.tracks.units import normal_unit
 
-_SAVED_LABELS = ("track", "condition", "replicate", "parent")
 # Intervals measured from jittery clocks differ a little between movies with one setting.
 INTERVAL_TOLERANCE = 0.01
 
@@ -225,15 +223,14 @@ class Tracks:
             )
 
     def to_saved(self) -> dict[str, Any]:
-        """Units, notes, positions, ids, parents and the labels of movies, for `write_saved`."""
-        movies = [name for name in movie_columns(self._table) if isinstance(name, str)]
-        labels = [name for name in (*_SAVED_LABELS, *movies) if name in self._table]
+        """The units, the notes and every column, for `write_saved`."""
+        others = self._table.drop(columns=["frame", "x", "y"]).rename(columns=str)
         return {
             "length_unit": self.length_unit,
             "time_unit": self.time_unit,
             "frame_interval": self.frame_interval,
             "notes": dict(self.notes),
-            "labels": {name: pack_labels(self._table[name]) for name in labels},
+            "labels": {name: pack_column(column) for name, column in others.items()},
             **{name: self._table[name].to_numpy() for name in ("frame", "x", "y")},
         }
 
@@ -242,7 +239,7 @@ class Tracks:
         """Undo `to_saved`."""
         table = pd.DataFrame({name: np.asarray(content[name]) for name in ("frame", "x", "y")})
         for name, packed in content["labels"].items():
-            table[name] = unpack_labels(packed, len(table))
+            table[name] = unpack_column(packed, len(table))
         settings = ("length_unit", "time_unit", "frame_interval", "notes")
         return cls(table, **{name: content[name] for name in settings})
 

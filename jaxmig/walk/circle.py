@@ -1,7 +1,6 @@
 """The normal distribution wrapped on the circle."""
 
 import math
-from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -9,12 +8,14 @@ import numpy as np
 from jax import Array
 from jax.scipy.special import erfc
 
+from jaxmig.walk.arrays import Numbers
+
 # Two images below this σ, and eight Fourier terms above, agree with the full sum to 1e-10.
 _SWITCH = 0.9
 _ORDERS = np.arange(1, 9)
 
 
-def is_narrow(sigma: Any) -> Any:
+def is_narrow(sigma: Numbers) -> Numbers:
     """Whether images are summed for this σ, and not a Fourier series."""
     return sigma < _SWITCH
 
@@ -42,7 +43,7 @@ def _images(angle: Array, sigma: Array) -> tuple[Array, Array]:
 
 
 @jax.custom_jvp
-def wrapped_normal(angle: Array, cosine: Array, sigma: Array, narrow: Any) -> Array:
+def wrapped_normal(angle: Array, cosine: Array, sigma: Array, narrow: Numbers) -> Array:
     """The density at `angle` in [0, π], whose `cosine` the caller has at hand.
 
     `narrow` is ``is_narrow(sigma)``. If it is a constant, only one of the two sums is compiled.
@@ -56,7 +57,7 @@ def wrapped_normal(angle: Array, cosine: Array, sigma: Array, narrow: Any) -> Ar
 def _wrapped_normal_jvp(primals: tuple, tangents: tuple) -> tuple[Array, Array]:
     # One slope per argument, taken forward. Reverse mode through the series would instead sum
     # over all angles once for each of its coefficients.
-    change: Any = 0.0
+    change: Numbers = 0.0
     for position, tangent in enumerate(tangents):
         if not isinstance(tangent, jax.custom_derivatives.SymbolicZero):
 
@@ -72,7 +73,7 @@ wrapped_normal.defjvp(_wrapped_normal_jvp, symbolic_zeros=True)
 
 
 def wrapped_normal_within(
-    angle: Array, cosine: Array, sine: Array, sigma: Array, narrow: Any
+    angle: Array, cosine: Array, sine: Array, sigma: Array, narrow: Numbers
 ) -> Array:
     """The probability of a turn of at most `angle` in [0, π], to either side."""
     width = math.sqrt(2) * sigma

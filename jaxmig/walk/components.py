@@ -10,20 +10,21 @@ import numpy as np
 from jax import Array
 from numpy.typing import ArrayLike
 
-from jaxmig.batch import on_cpu, run_batch
+from jaxmig.batch import run_batch
 from jaxmig.errors import InputError
+from jaxmig.plan import plan
 from jaxmig.walk import quadrature
+from jaxmig.walk.arrays import Numbers, namespace
 from jaxmig.walk.circle import is_narrow
-
-_BLOCK = 96  # points whose nodes fit in the cache together
+from jaxmig.walk.model import Walk
 
 
 def _blocks(arguments: Sequence[Any]) -> Any:
     """Stack arrays of one shape as (block, argument, point), repeating the last point to fill."""
-    xp = arguments[0].__array_namespace__()
+    xp, block = namespace(arguments[0]), plan().block_points
     flat = xp.stack([argument.ravel() for argument in arguments])
-    filled = xp.pad(flat, ((0, 0), (0, -flat.shape[1] % _BLOCK)), mode="edge")
-    return filled.reshape(len(arguments), -1, _BLOCK).swapaxes(0, 1)
+    filled = xp.pad(flat, ((0, 0), (0, -flat.shape[1] % block)), mode="edge")
+    return filled.reshape(len(arguments), -1, block).swapaxes(0, 1)
 
 
 def _one_block(law: Callable, narrow: bool | None, block: Array) -> Array:
@@ -35,7 +36,7 @@ def _on_device(law: Callable, *arguments: Any) -> Array:
     dtype = jnp.result_type(jnp.result_type(*arguments, 0.0), jnp.float32)
     arrays = jnp.broadcast_arrays(*(jnp.asarray(argument, dtype) for argument in arguments))
     shape, size = arrays[0].shape, arrays[0].size
-    if size <= 8 * _BLOCK or not on_cpu():
+    if size <= plan().most_unblocked_points:
         # A length that fills whole vector registers leaves no slow remainder.
         filled = (jnp.pad(array.ravel(), (0, -size % 16), constant_values=1) for array in arrays)
         return law(*filled)[:size].reshape(shape)
@@ -58,11 +59,12 @@ def _on_host(law: Callable, *arguments: Any) -> np.ndarray:
             raise InputError(f"{name} must be positive and finite")
     if x.size == 0:
         return x.copy()
-    few, narrow = x.size <= 8 * _BLOCK, is_narrow(arrays[3])
+    block = plan().block_points
+    few, narrow = x.size <= 8 * block, is_narrow(arrays[3])
     chunk = 1 if few else 64
     static = law, None if few or narrow.any() != narrow.all() else bool(narrow.all())
     values = run_batch(
-        _one_block, _blocks(broadcast), static=static, item_size=160 * _BLOCK, cpu_chunk=chunk
+        _one_block, _blocks(broadcast), static=static, item_size=160 * block, cpu_chunk=chunk
     )
     return values.ravel()[: x.size].reshape(x.shape)[()]
 
@@ -73,6 +75,14 @@ def _evaluate(law: Callable, *arguments: Any) -> Any:
             law, *(a if isinstance(a, Array | float) else jnp.asarray(a) for a in arguments)
         )
     return _on_host(law, *arguments)
+
+
+def gaussian_values(walk: Walk, purpose: str) -> list[Numbers]:
+    """The last three arguments of the densities below, from a `walk` that has them."""
+    names = ("mu_r", "sigma_r", "sigma_theta")
+    if not set(names) <= set(walk.values):
+        raise InputError(f'{purpose} needs the gaussian law (law="gaussian"), not {walk.law.name}')
+    return [walk.values[name] for name in names]
 
 
 def parallel_pdf(x: ArrayLike, mu_r: ArrayLike, sigma_r: ArrayLike, sigma_theta: ArrayLike) -> Any:

@@ -6,95 +6,128 @@ shape depends on its size alone: many short tracks and one long one run the same
 """
 
 import math
-from typing import Any, NamedTuple
+from collections.abc import Callable, Mapping
+from typing import NamedTuple
 
+import jax
 import numpy as np
 
-from jaxmig.batch import bucket, on_cpu
-from jaxmig.tracks import Tracks
+from jaxmig.plan import plan
+from jaxmig.tracks.steps import StepArrays, follows
+from jaxmig.walk.arrays import Numbers
+from jaxmig.walk.laws.base import History
+from jaxmig.walk.mislinks import out_and_back
 from jaxmig.walk.observation import Observation
 
-EMPTY, ZERO, LENGTH_ONLY, LENGTH_AND_TURN = range(4)
-"""What a slot holds."""
+EMPTY, ZERO, MISLINKED, LENGTH_ONLY, LENGTH_AND_TURN = range(5)
+"""What a slot holds. From `MISLINKED` on, its likelihood is a density of length."""
 
 # A step to a neighbouring site, under this many spacings, has one of four directions: no heading.
 _NEIGHBOUR = 1.2
 # Beyond either limit on empty slots, the longest gaps restart the chain instead of advancing it.
 _LONGEST_GAP = 1000
 _EMPTY_SLOTS = 100_000
-# On a CPU, lanes are kept short enough for a block of them to stay in the cache.
-_CPU_SLOTS = 104
+_LONGEST_STEP = 1e12  # median steps; the square of a longer one would overflow float32
+
+
+class Quadrature(NamedTuple):
+    """Where each cell's speed is integrated over; see `cells.nodes`."""
+
+    points: Numbers  # (node, track), in standard deviations from the cell's centre
+    log_weights: Numbers  # (node, track)
+    information: Numbers  # (track,), about the log of the cell's speed, in its own steps
+    score: Numbers  # (track,), that information times the log length that the steps point to
+    shares: Numbers  # (state,), of each state in that length
 
 
 class Lanes(NamedTuple):
     """Steps as arrays of the shape (slot, lane), in units of `Observation.scale`."""
 
-    length: Any
-    angle: Any  # |turn|
-    cosine: Any
-    kind: Any
-    start: Any
-    track: Any  # position in Tracks.ids
-    weight: Any  # of the slot's track; 0 in the padding
-    resolution: Any
-    outlier_rate: Any
+    length: Numbers
+    angle: Numbers  # |turn|
+    cosine: Numbers
+    kind: Numbers
+    start: Numbers
+    track: Numbers  # position in Tracks.ids
+    weight: Numbers  # of the slot's track; 0 in the padding
+    history: History  # empty for a law without memory
+    design: dict[str, tuple[Numbers, ...]]  # the terms of each predictor
+    resolution: Numbers
+    outlier_rate: Numbers
+    quadrature: Quadrature | None = None
 
-    def weighted(self, track_weight: Any) -> Lanes:
+    def weighted(self, track_weight: Numbers) -> Lanes:
         """Count each track as often as `track_weight` (track,) says: a bootstrap, fold or group."""
         return self._replace(weight=self.weight * track_weight[self.track])
 
-    def n_steps(self) -> Any:
+    def n_steps(self) -> Numbers:
         """The weighted number of steps."""
         return (self.weight * (self.kind != EMPTY)).sum()
+
+    def by_track(self, values: np.ndarray, n_tracks: int) -> np.ndarray:
+        """The sum (track,) of `values` (slot, lane)."""
+        return np.bincount(self.track.ravel(), values.ravel(), n_tracks)
+
+    def map_slots(self, function: Callable[[Numbers], Numbers]) -> Lanes:
+        """Apply `function` to every array (slot, lane). The quadrature stays behind."""
+        bare = self._replace(quadrature=None)
+        return jax.tree.map(lambda array: function(array) if array.ndim else array, bare)
+
+    def shrunk(self, factor: Numbers) -> Lanes:
+        """The steps with all their lengths multiplied by `factor` (slot, lane)."""
+        vectors = jax.tree.map(lambda part: part * factor, self.history.vectors)
+        history = self.history._replace(vectors=vectors)
+        return self._replace(length=self.length * factor, history=history)
 
     def excerpt(self, shape: tuple[int, int], rng: np.random.Generator, dtype: type) -> Lanes:
         """Random stretches of the stream, each in a lane of its own that begins with a start."""
         n_slots, n_lanes = shape
-        size = -(-self.kind.size // n_slots) * n_slots
-        used = np.flatnonzero(to_lanes(to_stream(self.kind), (n_slots, size // n_slots)).any(0))
-        slots = (
-            np.sort(rng.permutation(used)[:n_lanes])[:, None] * n_slots + np.arange(n_slots)
-        ).ravel()
-        slots = slots[slots < self.kind.size]
-
-        def cut(name: str, field: np.ndarray) -> np.ndarray:
-            if field.ndim:
-                field = to_lanes(to_stream(field)[slots], shape, name in ("length", "start"))
-            return field.astype(dtype) if field.dtype.kind == "f" else field
-
-        lanes = Lanes(*map(cut, self._fields, self, strict=True))
-        lanes.start[0] = True
-        return lanes
+        n_stretches = -(-self.kind.size // n_slots)
+        used = np.flatnonzero(to_lanes(to_stream(self.kind), (n_slots, n_stretches)).any(0))
+        firsts = np.sort(rng.permutation(used)[:n_lanes]) * n_slots
+        slots = (firsts[:, None] + np.arange(n_slots)).ravel()
+        slots = to_lanes(slots[slots < self.kind.size], shape, -1)
+        taken, place = slots >= 0, np.divmod(slots, len(self.kind))[::-1]
+        lanes = self.map_slots(lambda array: array[place])
+        start = lanes.start | ~taken
+        start[0] = True
+        lanes = lanes._replace(kind=lanes.kind * taken, weight=lanes.weight * taken, start=start)
+        return jax.tree.map(lambda a: a.astype(dtype) if a.dtype.kind == "f" else a, lanes)
 
 
-def lane_shape(n_slots: int) -> tuple[int, int]:
-    """(slot, lane) for a stream of at least `n_slots`: both scans are near its square root."""
-    size = bucket(max(n_slots, 576))
-    n_lanes = 2 ** math.ceil(math.log2(size) / 2 + 0.2)
-    while on_cpu() and size // n_lanes > _CPU_SLOTS:
-        n_lanes *= 2
-    return size // n_lanes, n_lanes
+class Packed(NamedTuple):
+    lanes: Lanes
+    slot: np.ndarray  # (step,), where each step is in the stream
+
+    def by_step(self, array: Numbers) -> np.ndarray:
+        """The rows (step, ...) of an `array` (slot, ..., lane)."""
+        return to_stream(np.asarray(array))[self.slot]
+
+    def by_slot(self, values: np.ndarray, fill: float) -> np.ndarray:
+        """The inverse of `by_step`, for `values` (step,)."""
+        return _spread(values, self.slot, self.lanes.kind.shape, fill)
 
 
-def track_slots(n_tracks: int) -> int:
-    """The length of arrays over tracks, so that data of similar size share a program."""
-    return bucket(max(n_tracks, 32))
-
-
-def to_lanes(stream: Any, shape: tuple[int, int], fill: Any = 0) -> Any:
+def to_lanes(stream: np.ndarray, shape: tuple[int, int], fill: float = 0) -> np.ndarray:
     """Cut a `stream` (n,) into lanes of the given `shape`, filling up the last."""
-    padding = (0, math.prod(shape) - len(stream))
-    return np.pad(stream, padding, constant_values=fill).reshape(shape[::-1]).T
+    return _spread(stream, slice(len(stream)), shape, fill)
 
 
-def to_stream(lanes: Any) -> Any:
+def _spread(
+    values: np.ndarray, slots: np.ndarray | slice, shape: tuple[int, int], fill: float
+) -> np.ndarray:
+    stream = np.full(math.prod(shape), fill, values.dtype)
+    stream[slots] = values
+    return stream.reshape(shape[::-1]).T
+
+
+def to_stream(lanes: np.ndarray) -> np.ndarray:
     """The stream (n, ...) of an array (slot, ..., lane)."""
     return np.moveaxis(lanes, -1, 0).reshape(-1, *lanes.shape[1:-1])
 
 
-def pack(tracks: Tracks, observation: Observation) -> tuple[Lanes, np.ndarray]:
-    """Return the lanes of `tracks`, and where each row of ``tracks.steps()`` is in the stream."""
-    steps = tracks.step_arrays()
+def _gaps(steps: StepArrays) -> tuple[np.ndarray, np.ndarray]:
+    """Whether the chain starts at each step, and how many empty slots come before it."""
     start = np.diff(steps.track, prepend=-1) != 0
     hidden = np.where(start, 0, np.diff(steps.frame, prepend=0) - 1)
     gaps = np.flatnonzero(hidden)
@@ -102,46 +135,73 @@ def pack(tracks: Tracks, observation: Observation) -> tuple[Lanes, np.ndarray]:
     room = max(_EMPTY_SLOTS, 3 * len(start))
     too_long = gaps[(hidden[gaps] > _LONGEST_GAP) | (np.cumsum(hidden[gaps]) > room)]
     start[too_long], hidden[too_long] = True, 0
+    return start, hidden
+
+
+def _history(steps: StepArrays, usable: np.ndarray, scale: float, memory: int) -> History:
+    """Each step with those before it. The oldest that is known stands in for any that are not."""
+    is_first = ~(follows(steps.track, steps.frame) & np.roll(usable, 1))
+    row = np.arange(len(is_first))
+    oldest = np.maximum.accumulate(np.where(is_first, row, 0))
+    own = tuple((part / scale).clip(-_LONGEST_STEP, _LONGEST_STEP) for part in (steps.dx, steps.dy))
+    earlier = [
+        tuple(part[np.maximum(row - lag, oldest)] * ~is_first for part in own)
+        for lag in range(1, memory + 1)
+    ]
+    return History((own, *earlier), is_first)
+
+
+def pack(
+    steps: StepArrays,
+    observation: Observation,
+    memory: int = 0,
+    design: Mapping[str, np.ndarray] | None = None,
+) -> Packed:
+    """The lanes of `steps`, with a `memory` of so many before each.
+
+    To cut tracks, give each piece a `track` of its own. `design` has the terms (step, term) of
+    each predictor; a gap takes those of the step that ends it.
+    """
+    start, hidden = _gaps(steps)
     slot = np.cumsum(hidden + 1) - 1
-
-    def spread(values: np.ndarray, fill: Any) -> np.ndarray:
-        stream = np.full(slot[-1] + 1, fill, values.dtype)
-        stream[slot] = values
-        return stream
-
+    shape = plan().lane_shape(int(slot[-1]) + 1)
     # Rounding to a lattice adds a third of its squared spacing to a squared length (Sheppard).
-    unrounded = np.sqrt(np.maximum(steps.length**2 - observation.spacing**2 / 3, 0))
-    length = spread(unrounded / observation.scale, np.nan)
-    track = np.repeat(steps.track.astype(np.int32), hidden + 1)
-    turn = np.where(np.roll(steps.length < _NEIGHBOUR * observation.spacing, 1), np.nan, steps.turn)
-    stream = length, spread(turn, np.nan), spread(start, False), track
-    resolution = observation.resolution / observation.scale
-    return from_stream(*stream, resolution, observation.outlier_rate, lane_shape(len(track))), slot
+    length = np.sqrt(np.maximum(steps.length**2 - observation.spacing**2 / 3, 0))
+    moved, mislinked = length >= observation.resolution, out_and_back(steps, observation.jump)
+    gives_heading = moved & ~mislinked & (steps.length >= _NEIGHBOUR * observation.spacing)
+    turned = moved & np.roll(gives_heading, 1) & ~start & ~np.isnan(steps.turn)
+    kind = np.select([mislinked, turned, moved], [MISLINKED, LENGTH_AND_TURN, LENGTH_ONLY], ZERO)
 
+    def by_slot(values: np.ndarray, fill: float = 0) -> np.ndarray:
+        return _spread(values, slot, shape, fill)
 
-def from_stream(
-    length: Any,
-    turn: Any,
-    start: Any,
-    track: Any,
-    resolution: Any,
-    outlier_rate: Any,
-    shape: tuple[int, int],
-) -> Lanes:
-    """Build lanes from streams (n,), in which NaN marks no step or no heading."""
-    seen, moved = ~np.isnan(length), length >= resolution
-    turned = moved & np.roll(moved, 1) & ~start & ~np.isnan(turn)
-    kind = np.select([turned, moved, seen], [LENGTH_AND_TURN, LENGTH_ONLY, ZERO], EMPTY)
-    angle = to_lanes(np.where(turned, np.abs(turn), 0), shape)
-    return Lanes(
-        # Unused slots hold values at which every law is finite, as do jumps that overflow float32.
-        length=to_lanes(np.where(moved, np.minimum(length, 1e12), 1), shape, 1),
+    def through_gaps(values: np.ndarray, fill: float = 0) -> np.ndarray:
+        return to_lanes(np.repeat(values, hidden + 1), shape, fill)
+
+    history = History((), None)
+    if memory:
+        history = jax.tree.map(by_slot, _history(steps, ~mislinked, observation.scale, memory))
+    angle, weight = (
+        by_slot(np.where(turned, np.abs(steps.turn), 0)),
+        through_gaps(np.ones(len(slot))),
+    )
+    lanes = Lanes(
+        # Unused slots hold values at which every law is finite.
+        length=by_slot(np.where(moved, length / observation.scale, 1).clip(max=_LONGEST_STEP), 1),
         angle=angle,
         cosine=np.cos(angle),
-        kind=to_lanes(kind.astype(np.int8), shape),
-        start=to_lanes(start, shape, True),
-        track=to_lanes(track, shape),
-        weight=to_lanes(np.ones_like(length), shape),
-        resolution=np.asarray(resolution, length.dtype),
-        outlier_rate=np.asarray(outlier_rate, length.dtype),
+        kind=by_slot(kind.astype(np.int8)),
+        start=by_slot(start) | (weight == 0),
+        track=through_gaps(steps.track.astype(np.int32)),
+        weight=weight,
+        history=history,
+        design={name: tuple(map(through_gaps, terms.T)) for name, terms in (design or {}).items()},
+        resolution=np.array(observation.resolution / observation.scale),
+        outlier_rate=np.array(observation.outlier_rate),
     )
+    return Packed(lanes, slot)
+
+
+def unit_correction(lanes: Lanes, observation: Observation) -> np.ndarray:
+    """What each slot adds to a log-likelihood in median steps, to give one in the tracks' unit."""
+    return -math.log(observation.scale) * lanes.weight * (lanes.kind >= MISLINKED)

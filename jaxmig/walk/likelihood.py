@@ -1,28 +1,29 @@
 """The exact likelihood of steps under a walk, and the hidden states that it implies.
 
-Every function is a pure kernel. The walk's lengths are in the unit of the lanes.
+Every function is a pure kernel. The walk's lengths are in the unit of the lanes. A `factor`
+(track,) multiplies all lengths of the walk in each cell; `cells` integrates it out.
 """
 
 import math
 from collections.abc import Callable
 from functools import partial, reduce
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from jaxmig.batch import map_carried, on_cpu
+from jaxmig.batch import map_carried
+from jaxmig.plan import plan
 from jaxmig.walk import recursion
-from jaxmig.walk.lanes import EMPTY, LENGTH_AND_TURN, LENGTH_ONLY, ZERO, Lanes
+from jaxmig.walk.arrays import Numbers, Values, log, namespace, over
+from jaxmig.walk.lanes import EMPTY, LENGTH_AND_TURN, LENGTH_ONLY, MISLINKED, ZERO, Lanes
+from jaxmig.walk.laws import Steps
 from jaxmig.walk.model import Walk
-from jaxmig.walk.parameters import namespace
-from jaxmig.walk.recursion import Chain, Ends, over
+from jaxmig.walk.recursion import Chain, Ends
 
 # A mislinked step has any direction, and a half-Cauchy length of this many median steps.
 _OUTLIER_SCALE = 10.0
-_BLOCK = 256  # lanes that fit in a CPU's cache together
-_FEW_SLOTS = 80_000  # up to here, blocks do not repay computing each density twice
 
 
 class Emission(NamedTuple):
@@ -36,17 +37,18 @@ class Emission(NamedTuple):
 class Smoothed(NamedTuple):
     """Probabilities for each step, given its whole track."""
 
-    state: Array  # (slot, state, lane)
-    outlier: Array  # (slot, lane)
-    backward: Array  # (slot, lane); zero unless the heading is a polarity
+    state: Numbers  # (slot, state, lane)
+    outlier: Numbers  # (slot, lane)
+    backward: Numbers  # (slot, lane); zero unless the heading is a polarity
+    factor: Numbers  # `state` times the cell's factor, whose mean may depend on the state
 
 
-def outlier_pdf(length: Any) -> Any:
-    """The density of a mislinked step's length, for NumPy or JAX arrays."""
+def outlier_pdf(length: Numbers) -> Numbers:
+    """The density of a mislinked step's length."""
     return 2 / (math.pi * _OUTLIER_SCALE) / (1 + (length / _OUTLIER_SCALE) ** 2)
 
 
-def outlier_cdf(length: Any) -> Any:
+def outlier_cdf(length: Numbers) -> Numbers:
     """The integral of `outlier_pdf`."""
     return 2 / math.pi * namespace(length).atan(length / _OUTLIER_SCALE)
 
@@ -57,87 +59,105 @@ def _outlier_density(lanes: Lanes) -> Array:
     return lanes.outlier_rate * jnp.where(lanes.kind == ZERO, zero, moved)
 
 
-def emission(walk: Walk, lanes: Lanes, track_scale: Array | None = None) -> Emission:
-    """The likelihood of every step in every state.
+def _predicted_values(walk: Walk, lanes: Lanes) -> Values:
+    """The parameters that differ by step: each (slot, its own axes, lane)."""
+    values = walk.parameters
+    return {
+        name: each.by_step(values[name], values[each.name], lanes.design[name], walk.n_states)
+        for each in walk.kind.predictors
+        for name in [each.target.name]
+    }
 
-    `track_scale` (track,) multiplies all lengths of the walk, for cells that differ in speed.
-    """
-    law, tiny = walk.law, jnp.finfo(lanes.length.dtype).tiny
-    p = {name: value[None, :, None] for name, value in walk.values.items()}
-    kind, length = lanes.kind[:, None], lanes.length[:, None]
-    angle, cosine, moved = lanes.angle[:, None], lanes.cosine[:, None], kind >= LENGTH_ONLY
-    regular_rate = 1 - lanes.outlier_rate
-    if track_scale is None:
-        at_rest = regular_rate * law.length_cdf(p, lanes.resolution[None, None, None])
-    else:
-        at_rest = regular_rate * law.length_cdf(p, (lanes.resolution / track_scale)[None, None])
-        at_rest = at_rest[0][:, lanes.track].swapaxes(0, 1)
-        shrink = (1 / track_scale)[lanes.track][:, None]
-        length, regular_rate = length * shrink, regular_rate * shrink
 
-    def logs() -> list[Array]:
-        return [law.distance_log_density(p, sign * length) for sign in (1, -1)[: 1 + law.signed]]
+def law_view(walk: Walk, lanes: Lanes, factor: Array | None = None) -> tuple[Values, Steps]:
+    """The law's parameters at each step, and the steps as they would be in a cell of factor 1."""
+    p = {name: value[None, :, None] for name, value in walk.by_state.items()}
+    varying = {name: v for name, v in _predicted_values(walk, lanes).items() if name in p}
+    p |= {name: value if value.ndim == 3 else value[:, None] for name, value in varying.items()}
+    resolution, track = lanes.resolution[None, None, None], None
+    if factor is not None:
+        lanes = lanes.shrunk((1 / factor)[lanes.track])
+        resolution, track = resolution / factor[None, None], lanes.track
+    fields = lanes.length, lanes.angle, lanes.cosine, lanes.kind == LENGTH_AND_TURN, lanes.history
+    steps = Steps(*jax.tree.map(lambda array: array[:, None], fields), resolution, track)
+    if varying:
+        steps = steps._replace(resolution=steps.by_slot(resolution), track=None)
+    return p, steps
+
+
+def emission(walk: Walk, lanes: Lanes, factor: Array | None = None) -> Emission:
+    """The likelihood of every step in every state."""
+    law, (p, steps), kind = walk.law, law_view(walk, lanes, factor), lanes.kind[:, None]
+    moved, regular_rate = kind >= LENGTH_ONLY, 1 - lanes.outlier_rate
+    at_rest = regular_rate * law.resting(p, steps)
+    if factor is not None:
+        regular_rate *= (1 / factor)[lanes.track][:, None]
 
     def largest() -> Array:
-        likeliest = over(reduce(jnp.maximum, logs()), 1, add=jnp.maximum)
+        likeliest = over(reduce(jnp.maximum, law.log_densities(p, steps)), 1, add=jnp.maximum)
         return lax.stop_gradient(jnp.where(moved, likeliest, 0))
 
     # The outlier law keeps every slot's likelihood representable. Without it, a jump far beyond
     # all states would underflow, so the likeliest state's length is factored out.
-    offset = lax.cond(lanes.outlier_rate == 0, largest, lambda: jnp.zeros_like(length))
-    distance = [regular_rate * jnp.exp(log - offset) for log in logs()]
-
-    def turn(reversed_: bool) -> Array:
-        at = (math.pi - angle, -cosine) if reversed_ else (angle, cosine)
-        return jnp.where(kind == LENGTH_AND_TURN, law.turn_density(p, *at), 1)
-
-    turns = [turn(bool(sign)) for sign in range(len(distance))]
-    if law.signed and walk.heading == "polarity":
-        # p = g(s ρ) w(φ + π [s ≠ s before])
-        rows = [[distance[s] * turns[s != before] for s in (0, 1)] for before in (0, 1)]
-        step = jnp.stack([jnp.stack(row, axis=2) for row in rows], axis=2)
-    else:
-        # p = g(ρ) w(φ) + g(−ρ) w(φ + π)
-        step = reduce(jnp.add, map(jnp.multiply, distance, turns, strict=True))[:, :, None, None]
+    offset = lax.cond(lanes.outlier_rate == 0, largest, lambda: jnp.zeros_like(steps.length))
+    densities = [regular_rate * jnp.exp(each - offset) for each in law.log_densities(p, steps)]
+    step = law.moving(p, steps, densities, walk.kind.polarity)
     per_sign = 1 / step.shape[3]
-    unmoved = jnp.where(kind == EMPTY, 1, at_rest)[:, :, None, None] * per_sign
-    regular = jnp.where(moved[:, :, None, None], step, unmoved) + tiny**0.8
+    unmoved = jnp.where(kind == ZERO, at_rest, kind != MISLINKED)[:, :, None, None] * per_sign
+    # A step that no state can make still needs a likelihood whose reciprocal is finite.
+    least = jnp.finfo(lanes.length.dtype).tiny ** 0.8
+    regular = jnp.where(moved[:, :, None, None], step, unmoved) + least
     outlier = jnp.where(lanes.kind == EMPTY, 0, _outlier_density(lanes)) * per_sign
     return Emission(regular, outlier[:, None, None, None], offset[:, 0])
 
 
-def _chain(walk: Walk, lanes: Lanes, parts: Emission) -> Chain:
+def _switching(walk: Walk, lanes: Lanes) -> tuple[Array, Array]:
+    """The `weight` and `transition` of a `Chain`."""
+    rule, n, varying = walk.kind.rule, walk.n_states, _predicted_values(walk, lanes)
+    constant = {block.name: walk.parameters[block.name] for block in rule.parameters}
+    varying = {name: value for name, value in varying.items() if name in constant}
+
+    def at(own: Values) -> tuple[Array, Array]:
+        return rule.weight(constant | own, n), rule.transition(constant | own, n)
+
+    if varying:
+        return jax.vmap(jax.vmap(at, -1, -1))(varying)
+    return jax.tree.map(lambda array: array.astype(lanes.length.dtype)[..., None], at({}))
+
+
+def chain_of(walk: Walk, lanes: Lanes, parts: Emission) -> Chain:
+    """The arrays that the recursions see."""
     # A state that can never be entered again would give 0/0 once its message underflows.
-    leak = jnp.finfo(lanes.length.dtype).tiny ** 0.4
-    return Chain(
-        parts.regular + parts.outlier, lanes.start, walk.weight + leak, walk.transition + leak
-    )
+    leak, (weight, transition) = jnp.finfo(lanes.length.dtype).tiny ** 0.4, _switching(walk, lanes)
+    return Chain(parts.regular + parts.outlier, lanes.start, weight + leak, transition + leak)
 
 
-def _has_memory(walk: Walk) -> bool:
-    remembers_sign = walk.law.signed and walk.heading == "polarity"
-    return remembers_sign or (walk.switching != "independent" and walk.n_states > 1)
+def _needs_recursion(walk: Walk) -> bool:
+    return walk.kind.polarity or (walk.kind.rule.persists and walk.n_states > 1)
 
 
 def _log_terms(walk: Walk, chain: Chain, ends: Ends | None = None, linked: bool = True) -> Array:
-    if _has_memory(walk):
+    if _needs_recursion(walk):
         return recursion.log_terms(chain, ends or recursion.ends_of(chain, linked=linked))
-    return jnp.log(over(chain.emission[:, :, 0, 0] * chain.weight[None, :, None], 1)[:, 0])
+    weight = chain.weight.reshape(-1, *chain.weight.shape[-2:])
+    return log(over(chain.emission[:, :, 0, 0] * weight, 1)[:, 0])
 
 
 def _slot_terms(
-    walk: Walk, track_scale: Array | None, lanes: Lanes, ends: Ends | None, linked: bool = True
+    walk: Walk, factor: Array | None, lanes: Lanes, ends: Ends | None, linked: bool = True
 ) -> Array:
     """The weighted log-likelihood of each slot: (slot, lane)."""
-    parts = emission(walk, lanes, track_scale)
-    terms = _log_terms(walk, _chain(walk, lanes, parts), ends, linked)
+    parts = emission(walk, lanes, factor)
+    terms = _log_terms(walk, chain_of(walk, lanes, parts), ends, linked)
     # The selection keeps this arithmetic out of the sum that follows, where a CPU runs it slowly.
     return jnp.where(lanes.weight != 0, lanes.weight * (terms + parts.offset), 0)
 
 
 @jax.custom_jvp
-def _block_total(walk: Walk, track_scale: Array | None, block: Lanes, ends: Ends | None) -> Array:
-    return _slot_terms(walk, track_scale, block, ends).sum()
+def _block_total(
+    parameters: Values, factor: Array | None, walk: Walk, block: Lanes, ends: Ends | None
+) -> Array:
+    return _slot_terms(Walk.of(walk.kind, parameters), factor, block, ends).sum()
 
 
 @_block_total.defjvp
@@ -149,78 +169,98 @@ def _block_total_jvp(primals: tuple, tangents: tuple) -> tuple[Array, Array]:
 
 
 def _needs_blocks(lanes: Lanes) -> bool:
-    return on_cpu() and lanes.kind.size > _FEW_SLOTS
+    return lanes.kind.size > plan().most_unblocked_slots
 
 
-def _map_blocks(function: Callable[..., Array], lanes: Lanes, *others: Any) -> Array:
+def _map_blocks(function: Callable[..., Array], lanes: Lanes, *others: Ends | None) -> Array:
     """Stack `function` of each block of `lanes`, and of `others`, whose last axis is the lane."""
+    width = plan().block_lanes
 
     def block(i: Array | int) -> tuple:
-        return jax.tree.map(
-            lambda a: lax.dynamic_slice_in_dim(a, i * _BLOCK, _BLOCK, -1) if a.ndim else a,
-            (lanes, *others),
-        )
+        def cut(array: Array) -> Array:
+            return lax.dynamic_slice_in_dim(array, i * width, width, -1)
 
-    return map_carried(lambda now: function(*now), block, lanes.kind.shape[1] // _BLOCK)
+        return lanes.map_slots(cut), *jax.tree.map(cut, others)
+
+    return map_carried(lambda now: function(*now), block, lanes.kind.shape[1] // width)
 
 
 def _joined(blocks: Array) -> Array:
     return jnp.moveaxis(blocks, 0, -2).reshape(*blocks.shape[1:-1], -1)
 
 
-def _ends_by_block(walk: Walk, track_scale: Array | None, lanes: Lanes) -> Ends | None:
-    walk, track_scale = lax.stop_gradient((walk, track_scale))  # `log_terms` accounts for the ends
+def _ends_by_block(walk: Walk, factor: Array | None, lanes: Lanes) -> Ends | None:
+    walk, factor = lax.stop_gradient((walk, factor))  # `log_terms` accounts for the ends
 
     def matrices(block: Lanes) -> Array:
-        return recursion.lane_matrices(_chain(walk, block, emission(walk, block, track_scale)))
+        return recursion.lane_matrices(chain_of(walk, block, emission(walk, block, factor)))
 
-    if not _has_memory(walk):
+    if not _needs_recursion(walk):
         return None
     return recursion.link(_joined(_map_blocks(matrices, lanes)), walk.n_states)
 
 
 def total_log_likelihood(
-    walk: Walk, lanes: Lanes, track_scale: Array | None = None, linked: bool = True
+    walk: Walk, lanes: Lanes, factor: Array | None = None, linked: bool = True
 ) -> Array:
     """The log-likelihood of all tracks, each counted by its weight in `lanes`.
 
-    `track_scale` is as in `emission`. Without `linked`, every lane must begin with a start.
+    Without `linked`, every lane must begin with a start.
     """
     if not _needs_blocks(lanes):
-        return _slot_terms(walk, track_scale, lanes, None, linked).sum()
-    ends = _ends_by_block(walk, track_scale, lanes)
-    return _map_blocks(partial(_block_total, walk, track_scale), lanes, ends).sum()
+        return _slot_terms(walk, factor, lanes, None, linked).sum()
+    ends = _ends_by_block(walk, factor, lanes)
+    return _map_blocks(partial(_block_total, walk.parameters, factor, walk), lanes, ends).sum()
 
 
 def track_log_likelihood(
-    walk: Walk, lanes: Lanes, n_tracks: int, track_scale: Array | None = None
+    walk: Walk, lanes: Lanes, n_tracks: int, factor: Array | None = None
 ) -> Array:
     """The weighted log-likelihood of each track, filled up with zeros to (n_tracks,)."""
-    of = partial(_slot_terms, walk, track_scale)
+    of = partial(_slot_terms, walk, factor)
     if _needs_blocks(lanes):
-        ends = _ends_by_block(walk, track_scale, lanes)
+        ends = _ends_by_block(walk, factor, lanes)
         terms = _joined(_map_blocks(jax.checkpoint(of), lanes, ends))
     else:
         terms = of(lanes, None)
     return jax.ops.segment_sum(terms.ravel(), lanes.track.ravel(), n_tracks)
 
 
-def smoothed(walk: Walk, lanes: Lanes) -> Smoothed:
+def smoothed(walk: Walk, lanes: Lanes, factor: Array | None = None) -> Smoothed:
     """Smoothed probabilities of each step's state, of its being mislinked, and of its sign."""
-    parts = emission(walk, lanes)
-    chain = _chain(walk, lanes, parts)
+    parts = emission(walk, lanes, factor)
+    chain = chain_of(walk, lanes, parts)
     # The likelihood is linear in each emission, so value × slope is that term's share of it.
     slope = jax.grad(lambda b: _log_terms(walk, chain._replace(emission=b)).sum())(chain.emission)
     share = slope * chain.emission
     outlier = (slope * parts.outlier).sum((1, 2, 3))
-    return Smoothed(share.sum((2, 3)), outlier, share[:, :, :, 1:].sum((1, 2, 3)))
+    state, backward = share.sum((2, 3)), share[:, :, :, 1:].sum((1, 2, 3))
+    scaled = state if factor is None else state * factor[lanes.track][:, None]
+    return Smoothed(state, outlier, backward, scaled)
 
 
-def viterbi(walk: Walk, lanes: Lanes) -> Array:
+def expected_switches(walk: Walk, lanes: Lanes, factor: Array | None = None) -> Array:
+    """The expected switches (slot, lane) since the step before, given the whole track."""
+    chain = chain_of(walk, lanes, emission(walk, lanes, factor))
+
+    # A path's probability has a factor for each switch, so scaling those counts them.
+    def terms(transition: Array) -> Array:
+        changed = chain._replace(transition=transition)
+        return recursion.log_terms(changed, recursion.ends_of(chain))
+
+    stays = jnp.eye(walk.n_states, dtype=bool)[..., None]
+    each = jax.jvp(terms, (chain.transition,), (jnp.where(stays, 0, chain.transition),))[1]
+    # Those in a gap count toward the step that ends it.
+    stream, seen = each.T.ravel(), (lanes.kind != EMPTY).T.ravel()
+    step = seen.cumsum() - seen
+    return jax.ops.segment_sum(stream, step, len(step))[step].reshape(each.T.shape).T
+
+
+def viterbi(walk: Walk, lanes: Lanes, factor: Array | None = None) -> Array:
     """The most likely sequence of states (slot, lane), counted from 0."""
-    return recursion.most_likely_states(_chain(walk, lanes, emission(walk, lanes)))
+    return recursion.most_likely_states(chain_of(walk, lanes, emission(walk, lanes, factor)))
 
 
-def predicted(walk: Walk, lanes: Lanes) -> Array:
+def predicted(walk: Walk, lanes: Lanes, factor: Array | None = None) -> Array:
     """The law of the state and previous sign given earlier steps: (slot, state, sign, lane)."""
-    return recursion.predicted(_chain(walk, lanes, emission(walk, lanes)))
+    return recursion.predicted(chain_of(walk, lanes, emission(walk, lanes, factor)))

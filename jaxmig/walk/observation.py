@@ -1,13 +1,15 @@
 """How tracks were observed, as far as the likelihood cares: scale, resolution and lattice."""
 
 from numbers import Real
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from jaxmig.errors import InputError, check_positive
 from jaxmig.tracks import Tracks
+from jaxmig.tracks.steps import StepArrays
 from jaxmig.tracks.table import check_tracks
+from jaxmig.walk.mislinks import jump_length
 
 # Steps of up to this share of a lattice's spacing round to zero, on average over their direction.
 _ROUNDS_TO_ZERO = 0.47
@@ -28,6 +30,8 @@ class Observation(NamedTuple):
         Of the square lattice that the positions lie on; 0 if they lie on none.
     outlier_rate
         The share of steps taken to be mislinked.
+    jump
+        Two steps that are longer than this and come back are mislinked for certain; 0 for none.
     """
 
     scale: float
@@ -35,6 +39,7 @@ class Observation(NamedTuple):
     floor: float
     spacing: float
     outlier_rate: float
+    jump: float = 0.0
 
     def checked(self) -> Observation:
         """The same values as floats, if they are usable."""
@@ -47,9 +52,10 @@ class Observation(NamedTuple):
         return Observation(*map(float, self))
 
 
-def check_steps(tracks: Any) -> Tracks:
+def check_steps(tracks: object) -> Tracks:
     """Refuse anything but `Tracks` that have a step."""
-    if not check_tracks(tracks).n_steps:
+    tracks = check_tracks(tracks)
+    if not tracks.n_steps:
         raise InputError(
             "the tracks have no steps: no cell is seen in two consecutive frames; "
             "if the frames count in Ns, subsample by N"
@@ -76,16 +82,20 @@ def _lattice_spacing(moving: np.ndarray, short: float) -> float:
 
 
 def observe(
-    tracks: Tracks, resolution: float | None = None, outlier_rate: float = 1e-3
+    tracks: Tracks,
+    resolution: float | None = None,
+    outlier_rate: float = 1e-3,
+    mislinks: bool = False,
 ) -> Observation:
-    """Find the scale and lattice of `tracks` and, unless it is given, their resolution."""
-    return observe_lengths(check_steps(tracks).step_arrays().length, resolution, outlier_rate)
+    """Find the scale and lattice of `tracks`, their resolution, and if asked their `mislinks`."""
+    return observe_steps(check_steps(tracks).step_arrays(), resolution, outlier_rate, mislinks)
 
 
-def observe_lengths(
-    length: np.ndarray, resolution: float | None, outlier_rate: float
+def observe_steps(
+    steps: StepArrays, resolution: float | None, outlier_rate: float, mislinks: bool
 ) -> Observation:
-    """`observe`, given the lengths of the steps."""
+    """`observe`, given the steps."""
+    length = steps.length
     if not length.any():
         raise InputError("the cells never move: every step has length zero")
     # Arithmetic on positions leaves a cell at rest with steps of rounding error.
@@ -101,4 +111,5 @@ def observe_lengths(
     else:
         # The zeros join as many of the shortest steps, so that they are not worth a state.
         floor, resolution = 0, min(0.999 * moving[min(n_zero, len(moving) // 10)], 0.2 * scale)
-    return Observation(scale, resolution, floor, spacing, outlier_rate).checked()
+    jump = jump_length(steps, scale) if mislinks and outlier_rate else 0.0
+    return Observation(scale, resolution, floor, spacing, outlier_rate, jump).checked()

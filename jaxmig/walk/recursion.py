@@ -6,9 +6,11 @@ remember it has one sign. The recursions see only these arrays:
 ========== ========================================= =========================================
 emission   (slot, state, sign before, sign, lane)    likelihoods, each slot on any scale
 start      (slot, lane)                              where the chain starts again
-weight     (state,)                                  the law that it starts from
-transition (state, state)
+weight     (state, 1)                                the law that it starts from
+transition (state, state, 1)
 ========== ========================================= =========================================
+
+Where `weight` and `transition` differ by step, both have the slot first and the lane last.
 
 A lane continues the one before it. A first scan finds the matrix that carries a message through
 each lane, a second passes messages from lane to lane, and then all lanes run side by side. No scan
@@ -17,7 +19,6 @@ is longer than about the square root of the number of steps.
 Messages have the axes (..., state, sign, lane).
 """
 
-import math
 from collections.abc import Callable
 from functools import reduce
 from typing import NamedTuple
@@ -26,8 +27,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-Add = Callable[[Array, Array], Array]
-"""``jnp.add`` for probabilities, ``jnp.maximum`` for the most likely path."""
+from jaxmig.walk.arrays import Add, log, over
 
 
 class Chain(NamedTuple):
@@ -35,6 +35,22 @@ class Chain(NamedTuple):
     start: Array
     weight: Array
     transition: Array
+
+    def scan[Carry, Out](
+        self,
+        step: Callable[..., tuple[Carry, Out]],
+        carry: Carry,
+        *others: Array,
+        reverse: bool = False,
+    ) -> tuple[Carry, Out]:
+        """Scan ``step(carry, one slot of the chain, *that slot of others)`` over the slots."""
+        constant = self.weight.ndim == 2
+        varying = self[:2] if constant else tuple(self)
+
+        def at_slot(carry: Carry, slot: tuple) -> tuple[Carry, Out]:
+            return step(carry, Chain(*slot[0], *self[len(varying) :]), *slot[1:])
+
+        return lax.scan(at_slot, carry, (varying, *others), reverse=reverse)
 
 
 class Ends(NamedTuple):
@@ -44,15 +60,6 @@ class Ends(NamedTuple):
     backward: Array
 
 
-def over(array: Array, *axes: int, add: Add = jnp.add) -> Array:
-    """Reduce short `axes`, keeping them. Unlike a sum, this fuses with the work around it."""
-    for axis in axes:
-        array = reduce(
-            add, (lax.index_in_dim(array, i, axis % array.ndim) for i in range(array.shape[axis]))
-        )
-    return array
-
-
 def _like(message: Array, array: Array) -> Array:
     return jnp.expand_dims(array, tuple(range(message.ndim - array.ndim)))
 
@@ -60,18 +67,17 @@ def _like(message: Array, array: Array) -> Array:
 def _mix(matrix: Array, message: Array, add: Add) -> Array:
     """Σⱼ matrix[j, k] · message[j], over states."""
     terms = (
-        _like(message, row[:, None, None]) * message[..., j : j + 1, :, :]
-        for j, row in enumerate(matrix)
+        _like(message, matrix[..., j, :, None, :]) * message[..., j : j + 1, :, :]
+        for j in range(message.shape[-3])
     )
     return reduce(add, terms)
 
 
-def _predict(message: Array, start: Array, chain: Chain, add: Add) -> Array:
+def _predict(message: Array, chain: Chain, add: Add) -> Array:
     """Move a forward message on by one frame."""
-    fresh = _like(message, chain.weight[:, None, None]) * over(message, -3, add=add)
-    return jnp.where(
-        _like(message, start[..., None, None, :]), fresh, _mix(chain.transition, message, add)
-    )
+    fresh = _like(message, chain.weight[..., None, :]) * over(message, -3, add=add)
+    start = _like(message, chain.start[..., None, None, :])
+    return jnp.where(start, fresh, _mix(chain.transition, message, add))
 
 
 def _emit(predicted: Array, emission: Array, add: Add) -> Array:
@@ -84,8 +90,8 @@ def _absorb(message: Array, emission: Array, add: Add) -> Array:
     return over(emission * message[..., None, :, :], -2, add=add)[..., 0, :]
 
 
-def _advance(message: Array, emission: Array, start: Array, chain: Chain, add: Add) -> Array:
-    return _emit(_predict(message, start, chain, add), emission, add)
+def _advance(message: Array, chain: Chain, add: Add) -> Array:
+    return _emit(_predict(message, chain, add), chain.emission, add)
 
 
 def _shrink(message: Array) -> Array:
@@ -99,11 +105,11 @@ def lane_matrices(chain: Chain, add: Add = jnp.add) -> Array:
     size = n_states * n_signs
     identity = jnp.eye(size, dtype=chain.emission.dtype).reshape(size, n_states, n_signs, 1)
 
-    def extend(rows: Array, slot: tuple[Array, Array]) -> tuple[Array, None]:
-        return _advance(rows, *slot, chain, add) * _shrink(rows), None
+    def extend(rows: Array, slot: Chain) -> tuple[Array, None]:
+        return _advance(rows, slot, add) * _shrink(rows), None
 
     rows = jnp.broadcast_to(identity, (size, n_states, n_signs, n_lanes))
-    rows = lax.scan(extend, rows, (chain.emission, chain.start))[0]
+    rows = chain.scan(extend, rows)[0]
     return (rows * _shrink(rows)).reshape(size, size, n_lanes)
 
 
@@ -126,7 +132,7 @@ def link(matrices: Array, n_states: int, add: Add = jnp.add) -> Ends:
 def ends_of(chain: Chain, add: Add = jnp.add, linked: bool = True) -> Ends:
     """The messages at the lanes' ends. Without `linked`, every lane must begin with a start."""
     if linked:
-        return link(lane_matrices(chain, add), len(chain.weight), add)
+        return link(lane_matrices(chain, add), chain.emission.shape[1], add)
     flat = jnp.ones_like(chain.emission[0, :, 0])
     return Ends(flat, flat)
 
@@ -138,36 +144,24 @@ class _Passes(NamedTuple):
 
 
 def _passes(chain: Chain, ends: Ends, add: Add = jnp.add) -> _Passes:
-    def advance(message: Array, slot: tuple[Array, Array]) -> tuple[Array, Array]:
-        return _advance(message, *slot, chain, add) * _shrink(message), message
+    def advance(message: Array, slot: Chain) -> tuple[Array, Array]:
+        return _advance(message, slot, add) * _shrink(message), message
 
-    last, before = lax.scan(advance, ends.forward, (chain.emission, chain.start))
+    last, before = chain.scan(advance, ends.forward)
     sums = over(before, 1, 2)
     gain = jnp.concatenate([sums[1:], over(last, 0, 1)[None]])
 
-    def retreat(message: Array, slot: tuple[Array, Array, Array]) -> tuple[Array, Array]:
-        emission, start, shrink = slot
-        earlier = _mix(chain.transition.T, _absorb(message, emission, add), add) * shrink
+    def retreat(message: Array, slot: Chain, shrink: Array) -> tuple[Array, Array]:
+        seen = _absorb(message, slot.emission, add)
+        earlier = _mix(slot.transition.swapaxes(0, 1), seen, add) * shrink
         # What follows a start does not depend on what came before it.
-        return jnp.where(start[None, None], 1, earlier), message
+        return jnp.where(slot.start[None, None], 1, earlier), message
 
     # Scaled so, the product of the two messages sums to 1 after every slot.
     entering = ends.backward * over(last, 0, 1) * _shrink(last * ends.backward)
     shrink = 1 / gain
-    after = lax.scan(retreat, entering, (chain.emission, chain.start, shrink), reverse=True)[1]
+    after = chain.scan(retreat, entering, shrink, reverse=True)[1]
     return _Passes(before * (1 / sums), gain, after * shrink)
-
-
-def _log(x: Array) -> Array:
-    """Of positive numbers. In float64, XLA's own is not vectorised, and is four times slower."""
-    if x.dtype != jnp.float64:
-        return jnp.log(x)
-    bits = lax.bitcast_convert_type(x, jnp.int64)
-    mantissa = lax.bitcast_convert_type(bits & (2**52 - 1) | 1022 << 52, x.dtype) + 0 * x  # NaN
-    exponent = (bits >> 52) - 1022
-    t = (mantissa - 0.5**0.5) / (mantissa + 0.5**0.5)
-    series = reduce(lambda total, n: total * t * t + 2 / n, range(19, 0, -2), 0.0)  # 2 artanh(t)/t
-    return t * series + (exponent.astype(x.dtype) - 0.5) * math.log(2)
 
 
 @jax.custom_jvp
@@ -178,7 +172,7 @@ def log_terms(chain: Chain, ends: Ends) -> Array:
     It is the derivative of any sum in which all slots of a track have the same weight, and
     includes what passes through `ends`.
     """
-    return _log(_passes(chain, ends).gain[:, 0, 0])
+    return log(_passes(chain, ends).gain[:, 0, 0])
 
 
 @log_terms.defjvp
@@ -188,30 +182,27 @@ def _log_terms_jvp(
     # A track's likelihood is Σ before · transition · emission · after, at any one of its slots.
     chain, change = primals[0], tangents[0]
     before, gain, after = _passes(*primals)
-    ahead, seen = (
-        _predict(before, chain.start, chain, jnp.add),
-        _absorb(after, chain.emission, jnp.add),
-    )
+    ahead, seen = _predict(before, chain, jnp.add), _absorb(after, chain.emission, jnp.add)
     start = chain.start[:, None, None]
     moving, fresh = jnp.where(start, 0, seen), jnp.where(start, seen * over(before, 1), 0)
-    slope = (
-        (ahead[:, :, :, None] * after[:, :, None] * change.emission).sum((1, 2, 3))
-        + (before[:, :, None] * moving[:, None] * change.transition[None, :, :, None, None]).sum(
-            (1, 2, 3)
-        )
-        + (fresh * change.weight[None, :, None, None]).sum((1, 2))
+    emitted, switched = (
+        ahead[:, :, :, None] * after[:, :, None],
+        before[:, :, None] * moving[:, None],
     )
-    return _log(gain[:, 0, 0]), slope
+    slope = (
+        (emitted * change.emission).sum((1, 2, 3))
+        + (switched * _like(switched, change.transition[..., None, :])).sum((1, 2, 3))
+        + (fresh * _like(fresh, change.weight[..., None, :])).sum((1, 2))
+    )
+    return log(gain[:, 0, 0]), slope
 
 
 def predicted(chain: Chain) -> Array:
     """The law of the state and previous sign given earlier slots: (slot, state, sign, lane)."""
-    return _predict(_passes(chain, ends_of(chain)).before, chain.start, chain, jnp.add)
+    return _predict(_passes(chain, ends_of(chain)).before, chain, jnp.add)
 
 
 def most_likely_states(chain: Chain) -> Array:
     """The Viterbi path (slot, lane): at each slot, the state that the best path goes through."""
     before, _, after = _passes(chain, ends_of(chain, jnp.maximum), jnp.maximum)
-    return (
-        (_advance(before, chain.emission, chain.start, chain, jnp.maximum) * after).max(2).argmax(1)
-    )
+    return (_advance(before, chain, jnp.maximum) * after).max(2).argmax(1)

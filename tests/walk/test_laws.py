@@ -3,23 +3,21 @@ import numpy as np
 import pytest
 
 import jaxmig as jm
-from jaxmig.walk import laws
-from jaxmig.walk.laws import Gamma, check_normalised, find_law
+from jaxmig.walk.laws import Gamma, Gaussian, Law
 
 VALUES = {"mean_r": np.array([0.5, 3]), "sd_r": np.array([1, 0.005]), "kappa": np.array([0, 100.0])}
 
 
 @pytest.fixture(autouse=True)
 def forget_new_laws(monkeypatch):
-    monkeypatch.setattr(laws, "_LAWS", dict(laws._LAWS))
+    monkeypatch.setattr(Law, "_known", dict(Law._known))
 
 
 def test_built_in_laws_are_normalised_at_their_extremes():
-    check_normalised(find_law("gamma"), VALUES)
+    Gamma().check_normalised(VALUES)
+    Gamma().check_normalised(VALUES | {"kappa": np.array([-100, -0.5])})
     values = np.array([[0, 50], [1, 0.005], [3.5, 0.1]])
-    check_normalised(
-        find_law("gaussian"), dict(zip(["mu_r", "sigma_r", "sigma_theta"], values, strict=True))
-    )
+    Gaussian().check_normalised(dict(zip(["mu_r", "sigma_r", "sigma_theta"], values, strict=True)))
 
 
 @pytest.mark.parametrize(
@@ -36,7 +34,7 @@ def test_a_law_that_lacks_a_constant_is_not_compared(method, wrong):
 
     law = type("Sloppy", (Gamma,), {"name": "sloppy", method: changed})
     with pytest.raises(jm.InputError, match=f"its {method} must"):
-        check_normalised(find_law(law), VALUES)
+        Law.find(law).check_normalised(VALUES)
 
 
 @pytest.mark.parametrize(
@@ -50,4 +48,4 @@ def test_a_law_that_lacks_a_constant_is_not_compared(method, wrong):
 )
 def test_an_unfinished_law_is_refused(base, body, cause):
     with pytest.raises(jm.InputError, match=cause):
-        find_law(type("Mine", (base,), body))
+        Law.find(type("Mine", (base,), body))

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import jaxmig as jm
-from jaxmig.walk.model import stationary
+from jaxmig.walk.switching import stationary
 
 TWO = {"mu_r": [1, 5], "sigma_r": [0.3, 1], "sigma_theta": [3, 0.5]}
 

@@ -1,0 +1,1 @@
+"""The two public estimators and their results."""

@@ -1,0 +1,1 @@
+"""Finding the optimum: coordinates, the search, and the records of its result."""

@@ -1,1 +1,0 @@
-"""Estimate walks from tracks, and say how sure the estimates are."""
