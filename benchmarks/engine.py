@@ -86,7 +86,7 @@ def fit():
         theirs = plain_jax.fit(*arguments)[0]
         time = seconds(lambda n=n: jm.fit(jm.read_tracks(table), n, **PAPER))
         their_time = seconds(lambda given=arguments: plain_jax.fit(*given), 1, False)
-        work = f"`fit`, the paper's model, HeLa control, {n} states (log-likelihood {ours.log_likelihood:.1f})"
+        work = f"The paper's model, HeLa control, {n} states ({ours.log_likelihood:.1f})"
         report(work, time, f"L-BFGS-B from 16 starts ({theirs:.1f})", their_time, 5)
 
 

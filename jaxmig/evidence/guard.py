@@ -49,7 +49,7 @@ class Gain(NamedTuple):
     def of(cls, kind: Kind, differences: np.ndarray, steps: np.ndarray) -> Gain:
         """From each independent unit's gain, and its number of `steps`."""
         gain, error = map(float, paired(differences, steps))
-        # A surplus state gains under one unit for each parameter from having seen the held-out cells.
+        # By having seen the held-out cells, a surplus state gains under 1 for each parameter.
         further = Space(kind).size - Space(replace(kind, n_states=kind.n_states - 1)).size
         least = max(CLEAR * error, further / steps.sum(), _LEAST_GAIN_PER_STEP)
         return cls(kind.n_states, kind.law.name, gain, error, bool(gain > least))

@@ -84,7 +84,7 @@ class Evaluation:
         return self.scores_near(self.walk)
 
     def scores_near(self, walk: Walk) -> np.ndarray:
-        """`scores` under another `walk` in median steps, so near that the cells' nodes still serve."""
+        """`scores` under a `walk` in median steps, so near that the cells' nodes still serve."""
         lanes = self.packed.lanes
         if self.cells:
             return self._in_unit(with_nodes(walk, lanes, self.cells.quadrature))

@@ -8,7 +8,7 @@ import pandas as pd
 from jaxmig.errors import InputError, check_choice
 from jaxmig.fitting.evaluation import Evaluation
 from jaxmig.tracks import Tracks
-from jaxmig.tracks.steps import StepArrays
+from jaxmig.tracks.steps import StepArrays, follows
 from jaxmig.walk.components import gaussian_values, parallel_pdf
 
 METHODS = ("smoothed", "viterbi", "window")
@@ -59,7 +59,12 @@ class States(NamedTuple):
         steps = tracks.step_arrays()
         labels = {"track": tracks.ids.take(steps.track), "frame": steps.frame}
         chances = {f"p_{k}": p for k, p in enumerate(self.probability.T, 1)}
-        return pd.DataFrame(labels | {"state": self.state + 1} | chances | self.flags)
+        table = pd.DataFrame(labels | {"state": self.state + 1} | chances | self.flags)
+        if "source_frame" in (points := tracks.to_frame()):
+            table["source_frame"] = points["source_frame"].array[
+                follows(*tracks.point_arrays()[:2])
+            ]
+        return table
 
 
 def find_states(own: Evaluation, method: str, window: int) -> States:

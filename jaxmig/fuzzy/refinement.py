@@ -10,11 +10,12 @@ import numpy as np
 import pandas as pd
 from scipy.optimize import OptimizeResult, minimize
 
-from jaxmig.batch import bucket, entry_jit
+from jaxmig.batch import entry_jit
 from jaxmig.errors import InputError, check_count
 from jaxmig.fuzzy.consequents import on_one_blas_thread, shrunk_fits, squared_errors
 from jaxmig.fuzzy.rules import Rules, blend_by_products, dot, pad_last
 from jaxmig.fuzzy.training import Examples, Prepared, Settings, Trained, optimism, prepare, thinned
+from jaxmig.plan import bucket
 
 _PATIENCE = 50
 _LEAST_PROGRESS = 0.002  # of the held-out MSE

@@ -68,7 +68,9 @@ def _read(source: Any, name: str, roles: dict[str, Any], left_out: Counter[str])
         track = track.reset_index(drop=True)
         _check_padding(track)
         rows = pd.DataFrame({"track": track, "id": _plain_column(track)})
-        rows["frame"] = frame_column(table, find_column(table, "frame"))
+        # After a pause in a movie, only the source's own numbers agree with other files.
+        frame = "source_frame" if "source_frame" in table else find_column(table, "frame")
+        rows["frame"] = frame_column(table, frame)
         for role, column in roles.items():
             label = find_column(table, column)
             is_state = role == "state"

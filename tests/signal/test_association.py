@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import signal, stats
+from walks import as_fit
 
 import jaxmig as jm
 
@@ -173,3 +174,14 @@ def test_equal_weight_keeps_the_largest_rectangle(lengths):
 def test_bad_input(change, options, message):
     with pytest.raises(jm.InputError, match=message):
         jm.state_association(cells(0).assign(**change), **options)
+
+
+def test_states_after_a_pause_meet_the_signal_of_the_files_own_frames(truth):
+    table = jm.simulate(truth, 12, 40).to_frame()
+    table["time"] = 10 * table["frame"] + 50 * (table["frame"] > 15)
+    tracks = jm.read_tracks(table.drop(columns="state"))
+    assert tracks.to_frame()["frame"].max() > 40
+    signal = table[["track", "frame"]].assign(level=table["state"])
+    states = as_fit(truth, tracks).predict()
+    found = jm.state_association(states, "level", signal=signal)
+    assert found.table["mean"].tolist() == pytest.approx([1, 2], abs=0.02)
