@@ -9,6 +9,7 @@ from jaxmig.batch import in_threads
 from jaxmig.evidence.folds import units_to_hold_out
 from jaxmig.evidence.guard import LAWS, MOST_FRAMES, Gain, gain_table, quick_optimum
 from jaxmig.fitting.data import Data
+from jaxmig.fitting.maximum import check_enough
 from jaxmig.fitting.optimum import Optimum
 from jaxmig.fitting.space import Space
 from jaxmig.fitting.subset import subset
@@ -62,6 +63,7 @@ def check_support(fit: Optimum) -> Support:
     tracks = subset(fit.tracks, MOST_FRAMES, np.random.default_rng(fit.seed)).tracks
     whole = tracks is fit.tracks
     data = fit.evaluation.data if whole else Data.of(tracks, fit.observation)
+    check_enough(data, fit.options)
     units = units_to_hold_out(tracks, own.lasts_for_life).clusters
     can_pool = units.unit != "stretch"
 

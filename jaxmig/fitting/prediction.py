@@ -61,9 +61,8 @@ class States(NamedTuple):
         chances = {f"p_{k}": p for k, p in enumerate(self.probability.T, 1)}
         table = pd.DataFrame(labels | {"state": self.state + 1} | chances | self.flags)
         if "source_frame" in (points := tracks.to_frame()):
-            table["source_frame"] = points["source_frame"].array[
-                follows(*tracks.point_arrays()[:2])
-            ]
+            ends = follows(*tracks.point_arrays()[:2])
+            table["source_frame"] = points["source_frame"].array[ends]
         return table
 
 
