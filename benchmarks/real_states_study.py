@@ -13,7 +13,7 @@ import pandas as pd
 
 import jaxmig as jm
 from jaxmig.evidence.folds import deal
-from jaxmig.evidence.guard import ask_every_law
+from jaxmig.evidence.guard import LAWS, ask_every_law
 from jaxmig.fitting.data import Data
 from jaxmig.fitting.options import Options
 from jaxmig.walk.mislinks import out_and_back
@@ -28,7 +28,9 @@ def chosen(tracks, most):
     """The choice of `select_states`, without the fits that it then returns."""
     options = Options.of()
     data, folds = Data.to_fit(tracks, options), deal(tracks, 5, 0)
-    return ask_every_law(data, options.kinds[0], folds, most, 0).n_states
+    for law in LAWS:  # one objection is enough
+        most = ask_every_law(data, options.kinds[0], folds, most, 0, [law]).n_states
+    return most
 
 
 def states(experiments):

@@ -4,6 +4,7 @@ Each law has its blind spot. One without memory takes a lasting velocity for sta
 with memory takes some shapes of the steps for states. A real state is one that all of them see.
 """
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -17,7 +18,7 @@ from jaxmig.fitting.data import Data
 from jaxmig.fitting.evaluation import Evaluation
 from jaxmig.fitting.restarts import descend, fresh_starts
 from jaxmig.fitting.space import Space
-from jaxmig.walk.laws import Autoregressive, Gamma, Gaussian
+from jaxmig.walk.laws import Autoregressive, Gamma, Gaussian, Law
 from jaxmig.walk.model import Kind
 
 LAWS = Autoregressive(), Gamma(), Gaussian()
@@ -85,7 +86,9 @@ class Verdict(NamedTuple):
     scores: dict[Kind, tuple[float, np.ndarray]]  # each fit's log-likelihood and held-out scores
 
 
-def ask_every_law(data: Data, like: Kind, folds: Folds, most: int, seed: int) -> Verdict:
+def ask_every_law(
+    data: Data, like: Kind, folds: Folds, most: int, seed: int, laws: Sequence[Law] = LAWS
+) -> Verdict:
     """Add states, up to `most`, until a law does not need one. The walks switch as `like` does."""
     # Stretches of a cell or two cannot show how cells differ.
     like = replace(like, pooling=folds.clusters.unit != "stretch")
@@ -96,10 +99,10 @@ def ask_every_law(data: Data, like: Kind, folds: Folds, most: int, seed: int) ->
         return float(best.scores.sum()), held_out_scores(best, folds, seed)
 
     for n in range(2, most + 1):
-        kinds = [replace(like, law=law, n_states=k) for k in (n, n - 1) for law in LAWS]
+        kinds = [replace(like, law=law, n_states=k) for k in (n, n - 1) for law in laws]
         waiting = [kind for kind in kinds if kind not in scores]
         scores |= dict(zip(waiting, in_threads(score, waiting), strict=True))
-        for kind in kinds[: len(LAWS)]:
+        for kind in kinds[: len(laws)]:
             gained = scores[kind][1] - scores[replace(kind, n_states=n - 1)][1]
             gains.append(Gain.of(kind, gained, folds.steps))
         if not all(gain.needed for gain in gains):

@@ -36,7 +36,7 @@ def test_the_sse_is_that_of_the_histogram_fit(tracks):
 @given(st.floats(0.01, 0.98), st.integers(1, 3))
 def test_other_states_share_the_rest_of_the_weight(share, state):
     walk = jm.Walk(mu_r=[1, 2, 3], sigma_r=1, sigma_theta=1, weight=[0.2, 0.3, 0.5])
-    weight = ParameterSets.of(walk, {f"weight_{state}": share}).arrays(np.arange(1))[1][0]
+    weight = ParameterSets.of(walk, {f"weight_{state}": share}).arrays(np.arange(1))["weight"][0]
     assert (weight[state - 1], weight.sum()) == pytest.approx((share, 1))
     assert np.ptp(np.delete(weight / walk.weight, state - 1)) < 1e-12
 
@@ -93,8 +93,8 @@ def test_a_spec_refuses_tracks_in_other_units_than_its_fit(tmp_path):
 def test_a_derived_quantity_takes_the_swept_value(name, value):
     chain = [[0.8, 0.15, 0.05], [0.1, 0.7, 0.2], [0.05, 0.05, 0.9]]
     walk = jm.Walk(mu_r=[1, 3, 12], sigma_r=[1, 2, 2], sigma_theta=1, transition=chain)
-    values, chain = ParameterSets.of(walk, {name: [value]}).arrays(np.arange(1))
-    found = jm.Walk(**{key: row[0] for key, row in values.items()}, transition=chain[0]).summary()
+    values = ParameterSets.of(walk, {name: [value]}).arrays(np.arange(1))
+    found = jm.Walk(**{key: row[0] for key, row in values.items()}).summary()
     column, state = name[:-2], int(name[-1])
     assert found.loc[state, column] == pytest.approx(value)
     kept = ["sigma_theta", "speed", "dwell_time"]
