@@ -1,6 +1,8 @@
 """Does the guarded analysis find the true number of states, and do its intervals cover?
 
-python benchmarks/real_states_study.py [states] [coverage] [real] [published] [--experiments N]
+python benchmarks/real_states_study.py [PART ...] [--experiments N]
+
+The parts are stateless, states, coverage, real and published.
 """
 
 import argparse
@@ -33,13 +35,20 @@ def chosen(tracks, most):
     return most
 
 
+def count_right(true, kinds, experiments):
+    for name, draw in kinds.items():
+        drawn = (draw(np.random.default_rng(seed)) for seed in range(experiments))
+        found = [chosen(jm.Tracks(plain.table(each)), true + 1) for each in drawn]
+        print(f"| {name} | {true} | {found.count(true)} of {experiments} |", flush=True)
+
+
+def stateless(experiments):
+    count_right(1, plain.ONE_STATE, experiments)
+
+
 def states(experiments):
-    print("| truth | states | chosen in |\n| --- | --- | --- |")
-    for true, kinds in enumerate([plain.ONE_STATE, plain.TWO_STATES, plain.THREE_STATES], 1):
-        for name, draw in kinds.items():
-            drawn = (draw(np.random.default_rng(seed)) for seed in range(experiments))
-            found = [chosen(jm.Tracks(plain.table(each)), true + 1) for each in drawn]
-            print(f"| {name} | {true} | {found.count(true)} of {experiments} |", flush=True)
+    count_right(2, plain.TWO_STATES, experiments)
+    count_right(3, plain.THREE_STATES, experiments)
 
 
 def coverage(experiments):
@@ -104,7 +113,7 @@ def published(_):
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (states, coverage, real, published)}
+    parts = {part.__name__: part for part in (stateless, states, coverage, real, published)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", choices=list(parts))
     parser.add_argument("--experiments", type=int, default=100)
