@@ -21,7 +21,7 @@ def test_sample_writes_draws_that_load(tmp_path, capsys):
     assert main([*command, "--out", str(tmp_path)]) == 2
 
 
-def test_sample_takes_a_saved_fit_and_warns_of_unequal_cells(tmp_path, capsys):
+def test_sample_takes_a_saved_fit_with_its_cell_speeds(tmp_path, capsys):
     chain = [[0.9, 0.1], [0.1, 0.9]]
     walk = jm.Walk(mu_r=[1, 5], sigma_r=[0.5, 1.5], sigma_theta=[1.5, 0.5], transition=chain)
     table = jm.simulate(walk).to_frame()
@@ -31,6 +31,6 @@ def test_sample_takes_a_saved_fit_and_warns_of_unequal_cells(tmp_path, capsys):
     assert main([*command, "--states", "3"]) == 2
     assert main([*command, "--out", str(tmp_path)]) == 0
     printed = capsys.readouterr().out
-    assert "--pooling" in printed
+    assert "cell_sd" in printed
     assert "another fit" not in printed
     assert "µm" in pd.read_csv(tmp_path / "posterior.csv")["units"].tolist()

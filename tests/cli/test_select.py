@@ -26,15 +26,17 @@ def test_select_writes_its_tables_and_leaves_none_of_an_earlier_run(tracks, tmp_
     assert main([*command, "--max-states", "2", "--folds", "3", "--no-models"]) == 0
     assert "25 cells held out in 3 folds" in capsys.readouterr().out
     assert pd.read_csv(out / "selection.csv")["chosen"].tolist() == [False, True]
+    assert pd.read_csv(out / "gains.csv")["needed"].tolist() == [True] * 3
     assert len(pd.read_csv(out / "occupancy.csv")) == 25
 
     assert main([*command, "--states", "1"]) == 2
-    assert main([*command, "--states", "1", "--overwrite"]) == 0
+    assert main([*command, "--states", "1", "--no-pooling", "--overwrite"]) == 0
     models = pd.read_csv(out / "models.csv")
     assert set(models["law"] + " " + models["heading"]) == {
         "gaussian displacement",
         "gaussian polarity",
         "gamma displacement",
+        "autoregressive displacement",
     }
     assert pd.read_csv(out / "checks.csv", index_col="check")["misfit"][["length", "msd"]].all()
     assert not (out / "selection.csv").exists()
