@@ -18,7 +18,7 @@ from jaxmig.tracks import Tracks
 from jaxmig.walk import cells, likelihood
 from jaxmig.walk.arrays import Numbers, Values, is_traced
 from jaxmig.walk.integration import even_quadrature
-from jaxmig.walk.lanes import MISLINKED, Lanes, Quadrature
+from jaxmig.walk.lanes import MISLINKED, Lanes
 from jaxmig.walk.laws import Autoregressive
 from jaxmig.walk.model import Kind, Walk, check_walk
 
@@ -110,9 +110,10 @@ class TrackData:
                 f"not the shape {factor.shape}"
             )
         if factor is None and walk.kind.pooling:
-            grid: Quadrature = even_quadrature(self.longest, self.n_tracks, walk.n_states)
+            grid = even_quadrature(self.longest, self.n_tracks, walk.n_states)
             lanes = lanes._replace(quadrature=grid)
-        return *jax.tree.map(jnp.asarray, (walk.rescaled(1 / self.scale), lanes)), factor
+        walk, lanes = jax.tree.map(jnp.asarray, (walk.rescaled(1 / self.scale), lanes))
+        return walk, lanes, factor
 
     def log_likelihood(self, walk: Walk, cell_speed: ArrayLike | None = None) -> Array:
         """Of all tracks. `cell_speed` (n_tracks,) multiplies the walk's lengths in each.
@@ -168,7 +169,7 @@ def log_likelihood(
     data = data_for(model, tracks, resolution, outlier_rate, mislinks)
     if is_traced(model):
         return TrackData.packed(data, model.kind, model.law.memory).log_likelihood(model)
-    with jax.ensure_compile_time_eval():
+    with jax.core.eval_context():
         return float(
             Evaluation(
                 Walk.of(model.kind, jax.tree.map(np.float64, model.parameters)), data

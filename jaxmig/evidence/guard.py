@@ -92,7 +92,8 @@ def ask_every_law(
     """Add states, up to `most`, until a law does not need one. The walks switch as `like` does."""
     # Stretches of a cell or two cannot show how cells differ.
     like = replace(like, pooling=folds.clusters.unit != "stretch")
-    scores, gains = {}, []
+    scores: dict[Kind, tuple[float, np.ndarray]] = {}
+    gains = []
 
     def score(kind: Kind) -> tuple[float, np.ndarray]:
         best = quick_optimum(data, kind, seed)

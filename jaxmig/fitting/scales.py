@@ -45,8 +45,8 @@ def chosen(kind: Kind, parameters: str | Iterable[str] | None) -> np.ndarray:
     if isinstance(parameters, Iterable) and not isinstance(parameters, str):
         asked = list(parameters)
     else:
-        asked = names if parameters is None else [parameters]
-    for name in asked or [parameters]:
+        asked = names if parameters is None else [str(parameters)]
+    for name in asked or [str(parameters)]:
         check_choice("parameters", name, names)
     found = np.isin(names, asked)[:, None].repeat(kind.n_states, 1)
     if not (found & varies(kind)).any():

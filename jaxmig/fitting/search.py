@@ -13,6 +13,7 @@ from jaxmig.fitting.anneal import Annealed, Noise, anneal, draw_noise
 from jaxmig.fitting.refine import TOLERANCE, Refined, refine
 from jaxmig.fitting.space import Box, Space
 from jaxmig.plan import plan
+from jaxmig.walk.arrays import Numbers
 
 Objective = Callable[[Space, Array, Any], Array]
 """A module-level kernel ``objective(space, coordinates, data)`` of order one, to be minimised."""
@@ -105,7 +106,7 @@ class Found(NamedTuple):
 class _Chains(NamedTuple):
     """Each array has a first axis over the chains to anneal."""
 
-    start: np.ndarray
+    start: Numbers
     box: Box
     noise: Noise
 
@@ -113,11 +114,11 @@ class _Chains(NamedTuple):
 class _Descents(NamedTuple):
     """Each array has a first axis over the starts to refine."""
 
-    start: np.ndarray
-    inverse_hessian: np.ndarray
+    start: Numbers
+    inverse_hessian: Numbers
     box: Box
-    tolerance: np.ndarray
-    to_beat: np.ndarray
+    tolerance: Numbers
+    to_beat: Numbers
     variation: Any
 
 

@@ -7,13 +7,12 @@ import numpy as np
 import pandas as pd
 
 from jaxmig.errors import InputError, check_seed
-from jaxmig.estimators.mle import Fit
 from jaxmig.evidence.folds import Folds, deal
 from jaxmig.evidence.guard import CLEAR, LAWS
 from jaxmig.evidence.held_out import held_out_scores, keeps_up, score_table, unit_table
 from jaxmig.fitting.data import Data
 from jaxmig.fitting.evaluation import Evaluation
-from jaxmig.fitting.optimum import check_fit
+from jaxmig.fitting.optimum import Optimum, check_fit
 from jaxmig.progress import progress_bar
 from jaxmig.shown import Shown
 from jaxmig.walk.model import HEADINGS
@@ -40,12 +39,12 @@ class ModelComparison(Shown):
     """
 
     table: pd.DataFrame
-    fits: dict[str, Fit]
+    fits: dict[str, Optimum]
     scores: pd.DataFrame
     _folds: Folds
 
     @property
-    def best(self) -> Fit:
+    def best(self) -> Optimum:
         """The fit with the highest held-out score."""
         return self.fits[self.table.index[0]]
 
@@ -64,20 +63,20 @@ class ModelComparison(Shown):
         return head, self.table.drop(columns=[*_KIND, "log_likelihood"]), self.warnings
 
 
-def _kind(fit: Fit) -> dict[str, object]:
+def _kind(fit: Optimum) -> dict[str, object]:
     model = fit.model
     values = model.n_states, model.law.name, model.heading, model.switching, model.kind.pooling
     return dict(zip(_KIND, values, strict=True))
 
 
-def _name(fit: Fit) -> str:
+def _name(fit: Optimum) -> str:
     model = fit.model
     states = f"{model.n_states} states, {model.switching}" if model.n_states > 1 else "1 state"
     polarity = ", polarity" * model.kind.polarity
     return f"{states}, {model.law.name}{polarity}{', cell speeds' * model.kind.pooling}"
 
 
-def _alternatives(fit: Fit, whole_cells: bool) -> list[dict[str, str]]:
+def _alternatives(fit: Optimum, whole_cells: bool) -> list[dict[str, str]]:
     """Changes of either the law and heading, or the switching rule."""
     kind = fit.model.kind
     shapes = [
@@ -90,7 +89,7 @@ def _alternatives(fit: Fit, whole_cells: bool) -> list[dict[str, str]]:
     return shapes + [{"switching": rule.name} for rule in rules if kind.n_states > 1]
 
 
-def _named(fits: object) -> dict[str, Fit]:
+def _named(fits: object) -> dict[str, Optimum]:
     if isinstance(fits, Mapping):
         named = {str(name): check_fit(fit) for name, fit in fits.items()}
     elif isinstance(fits, list | tuple):
@@ -121,7 +120,7 @@ def _named(fits: object) -> dict[str, Fit]:
 
 
 def compare_models(
-    fits: Fit | Sequence[Fit] | Mapping[str, Fit],
+    fits: Optimum | Sequence[Optimum] | Mapping[str, Optimum],
     *,
     folds: int = 5,
     seed: int = 0,
@@ -143,7 +142,7 @@ def compare_models(
     >>> jm.compare_models(jm.fit(tracks, 2)).best
     """
     seed = check_seed(seed)
-    if isinstance(fits, Fit):
+    if isinstance(fits, Optimum):
         whole = deal(fits.tracks, folds, seed).clusters.unit != "stretch"
         fits = [fits, *(fits.refitted(progress, **change) for change in _alternatives(fits, whole))]
     named = _named(fits)

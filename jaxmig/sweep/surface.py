@@ -131,8 +131,8 @@ def sweep_likelihood(
         size, factor, offset = working_size(kind, data.kind.size), 1.0, steps.log_likelihood(0)
         if kind.pooling:
             longest, n = int(np.bincount(steps.steps.track).max()), track_slots(steps.n_tracks)
-            data = data._replace(quadrature=even_quadrature(longest, n, kind.n_states))
-            size *= len(data.quadrature.points) // 10
+            grid = even_quadrature(longest, n, kind.n_states)
+            data, size = data._replace(quadrature=grid), size * len(grid.points) // 10
         settings |= {"resolution": resolution, "outlier_rate": outlier_rate}
         settings |= {"jump": observation.jump} if observation.jump else {}
     job = Job(

@@ -7,6 +7,7 @@ mass. Gauss's rule for that mass gives the nodes that the kernels in `cells` use
 
 import math
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import jax
@@ -158,10 +159,13 @@ def integrate(walk: Walk, lanes: Lanes, n_tracks: int) -> CellSpeeds:
         parts = (function(_Fine.of(u[own], y[own], sd)) for own in rows)
         return [np.concatenate(column) for column in zip(*parts, strict=True)]
 
+    def survey(levels: np.ndarray, fine: _Fine) -> tuple[np.ndarray, ...]:
+        return fine.log_total(), fine.quantiles(levels)
+
     total = np.full(n, np.inf)
     for turn in range(_MOST_ROUNDS):
         levels = (np.arange(NODES_AT_ONCE) + (0.5 + 0.382 * turn) % 1) / NODES_AT_ONCE
-        latest, more = each_cell(lambda fine, at=levels: (fine.log_total(), fine.quantiles(at)))
+        latest, more = each_cell(partial(survey, levels))
         if not np.abs(latest - total).max() > _TOLERANCE:
             break
         total, u, y = latest, np.hstack([u, more]), np.hstack([y, _scanned(walk, lanes, more)])

@@ -78,8 +78,11 @@ def law_view(walk: Walk, lanes: Lanes, factor: Array | None = None) -> tuple[Val
     if factor is not None:
         lanes = lanes.shrunk((1 / factor)[lanes.track])
         resolution, track = resolution / factor[None, None], lanes.track
-    fields = lanes.length, lanes.angle, lanes.cosine, lanes.kind == LENGTH_AND_TURN, lanes.history
-    steps = Steps(*jax.tree.map(lambda array: array[:, None], fields), resolution, track)
+    length, angle, cosine, turned, history = jax.tree.map(
+        lambda array: array[:, None],
+        (lanes.length, lanes.angle, lanes.cosine, lanes.kind == LENGTH_AND_TURN, lanes.history),
+    )
+    steps = Steps(length, angle, cosine, turned, history, resolution, track)
     if varying:
         steps = steps._replace(resolution=steps.by_slot(resolution), track=None)
     return p, steps

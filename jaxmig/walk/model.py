@@ -209,7 +209,7 @@ class Walk:
         p = {block.name: self.parameters[block.name] for block in self.kind.rule.parameters}
         if any(isinstance(value, Array) for value in p.values()):
             return function(p, self.n_states)
-        with jax.enable_x64(), jax.ensure_compile_time_eval():  # a user's rule is written in JAX
+        with jax.enable_x64(), jax.core.eval_context():  # a user's rule is written in JAX
             return np.asarray(function(p, self.n_states))
 
     @property
@@ -251,7 +251,7 @@ class Walk:
 
     def describe(self, frame_interval: float = 1.0) -> dict[str, np.ndarray]:
         """The kernel `describe`, on the host."""
-        with jax.enable_x64(), jax.ensure_compile_time_eval():
+        with jax.enable_x64(), jax.core.eval_context():
             return jax.device_get(_describe(self, frame_interval))
 
     def summary(self, frame_interval: float = 1.0) -> pd.DataFrame:

@@ -51,7 +51,7 @@ def _run(p: Values, start: Array, tail: Array, direction: Vector) -> Vector:
         older = [jax.tree.map(lambda a, b: jnp.where(is_first, a, b), step, v) for v in earlier[:2]]
         return [step, *older], step
 
-    nothing = [[jnp.zeros_like(radius[0])] * 2] * 3
+    nothing: Sequence[Vector] = [[jnp.zeros_like(radius[0])] * 2] * 3
     return lax.scan(advance, nothing, (p, start, [radius * part for part in direction]))[1]
 
 
