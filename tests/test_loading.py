@@ -47,6 +47,14 @@ def test_a_version_1_fit_keeps_its_labels_and_units():
     assert set(tracks.per_track("condition")) == {"control"}
 
 
+def test_a_version_2_fit_keeps_its_cell_speeds_options_and_columns():
+    fit = jm.load(STORED / "fit-2.json")
+    found = [fit.score().sum(), fit.cell_sd, *fit.summary()["speed"]]
+    np.testing.assert_allclose(found, [-353.29145, 0.19225, 1.09983, 4.03684], rtol=1e-4)
+    assert (fit.options.law, fit.options.pooling, fit.options.mislinks) == ("gamma", True, True)
+    assert fit.tracks.to_frame().eval("area == frame / 4 and day == track % 3").all()
+
+
 def test_a_version_1_sweep_is_read_and_not_computed_again(tmp_path, monkeypatch):
     folder = shutil.copytree(STORED / "sweep-1", tmp_path / "sweep")
     monkeypatch.setattr("jaxmig.sweep.surface.run_batch", None)

@@ -48,7 +48,9 @@ def _saved_fit(args: argparse.Namespace) -> jm.Fit:
     if changed or len(args.files) > 1:
         extra = changed[0].replace("_", " ") if changed else "files"
         raise InputError(f"a saved fit has its own tracks and model, so give no other {extra}")
-    return check_fit(jm.load(args.files[0]))
+    fit = jm.load(args.files[0])
+    check_fit(fit)
+    return fit
 
 
 def run(args: argparse.Namespace) -> None:

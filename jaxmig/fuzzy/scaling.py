@@ -69,7 +69,9 @@ class Units(NamedTuple):
         """Undo `restore_coefficients`."""
         slopes = coefficients[..., :-1]
         intercept = coefficients[..., -1:] + (slopes @ self.mean[:-1])[..., None] - self.mean[-1]
-        return np.concatenate([slopes * self.sd[:-1], intercept], axis=-1) / self.sd[-1]
+        parts: list[np.ndarray] = [slopes * self.sd[:-1], intercept]
+        joined: np.ndarray = np.concatenate(parts, axis=-1)
+        return joined / self.sd[-1]
 
     def restore(self, rules: Rules) -> Rules:
         """Convert rules to the user's units."""

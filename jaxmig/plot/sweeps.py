@@ -18,7 +18,8 @@ def _edges(centres: np.ndarray) -> tuple[np.ndarray, str]:
     if len(centres) == 1:
         return centres + np.array([-0.5, 0.5]) * (centres[0] or 1), "linear"
     wide = len(centres) > 2 and 0 < 3 * centres[0] < centres[-1]
-    if wide and np.ptp(np.diff(np.log(centres))) < 1e-3:
+    ratios: np.ndarray = centres[1:] / centres[:-1] if wide else centres
+    if wide and ratios.max() < 1.001 * ratios.min():
         return np.exp(_edges(np.log(centres) - np.log(centres[0]))[0]) * centres[0], "log"
     padded = np.pad(centres, 1, "reflect", reflect_type="odd")
     return (padded[1:] + padded[:-1]) / 2, "linear"

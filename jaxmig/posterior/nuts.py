@@ -37,7 +37,8 @@ class Metric(NamedTuple):
     def of(cls, cross: np.ndarray, variance: np.ndarray) -> Metric:
         """From the covariance (dense, size) of the dense coordinates with all, and variances."""
         dense = len(cross)
-        shared = np.linalg.solve(np.linalg.cholesky(cross[:, :dense]), cross)
+        root: np.ndarray = np.linalg.cholesky(cross[:, :dense])
+        shared: np.ndarray = np.linalg.solve(root, cross)
         own = np.sqrt(np.maximum(variance - (shared**2).sum(0), 0))
         return cls(shared, own * (np.arange(len(own)) >= dense))
 

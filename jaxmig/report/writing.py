@@ -8,14 +8,15 @@ import pandas as pd
 import jaxmig as jm
 from jaxmig.comparison.compare import Comparison
 from jaxmig.errors import InputError
+from jaxmig.estimators.histogram import HistogramFit
+from jaxmig.estimators.mle import Fit
 from jaxmig.files.saved import StrPath, check_target
-from jaxmig.fitting.estimate import Estimate
 from jaxmig.report.page import provenance, write_page
 from jaxmig.report.states import comparison_sections, fit_sections, fit_settings
 
 
 def write_report(
-    result: Estimate | Comparison | jm.FuzzyARX,
+    result: Fit | HistogramFit | Comparison | jm.FuzzyARX,
     path: StrPath,
     *,
     intervals: pd.DataFrame | bool = True,
@@ -45,7 +46,7 @@ def write_report(
     check_target(path)
     if not isinstance(intervals, bool) and "method" not in getattr(intervals, "attrs", ()):
         raise InputError("intervals must be True, False or a table, such as profile.intervals()")
-    if isinstance(result, Estimate):
+    if isinstance(result, Fit | HistogramFit):
         given = (
             None if intervals is False else result.intervals() if intervals is True else intervals
         )

@@ -93,8 +93,9 @@ def _draw_paths(
 
 def frames_since(track: np.ndarray, frame: np.ndarray, most: int) -> np.ndarray:
     """The frames from the point before to each point, up to `most`; 1 for a track's first."""
-    since = np.minimum(np.diff(frame, prepend=frame[0]), most)
-    return np.where(np.diff(track, prepend=-1) != 0, 1, since)
+    since: np.ndarray = np.diff(frame, prepend=frame[0])
+    is_first: np.ndarray = np.diff(track, prepend=-1) != 0
+    return np.where(is_first, 1, since.clip(max=most))
 
 
 def paths_like(
