@@ -22,6 +22,9 @@ from jaxmig.walk.lanes import MISLINKED, Lanes
 from jaxmig.walk.laws import Autoregressive
 from jaxmig.walk.model import Kind, Walk, check_walk
 
+# Of cell_sd over the relative SD of a state's lengths, for which the even grid is fine enough.
+_WIDEST = 3.0
+
 
 @jax.tree_util.register_dataclass
 @dataclass(frozen=True)
@@ -110,7 +113,7 @@ class TrackData:
                 f"not the shape {factor.shape}"
             )
         if factor is None and walk.kind.pooling:
-            grid = even_quadrature(self.longest, self.n_tracks, walk.n_states)
+            grid = even_quadrature(_WIDEST * self.longest**0.5, self.n_tracks, walk.n_states)
             lanes = lanes._replace(quadrature=grid)
         walk, lanes = jax.tree.map(jnp.asarray, (walk.rescaled(1 / self.scale), lanes))
         return walk, lanes, factor
@@ -149,7 +152,7 @@ def data_for(
 
 
 def log_likelihood(
-    model: Walk,
+    model: Walk | Optimum,
     tracks: Tracks,
     *,
     resolution: float | None = None,
@@ -158,14 +161,19 @@ def log_likelihood(
 ) -> float | Array:
     """The log-likelihood of `tracks` under a walk that you give, as `fit` computes it.
 
-    The walk's lengths are per frame, in the tracks' unit. The options are those of `fit`. Under
-    ``jit``, ``grad`` or ``vmap`` it is a JAX function of the walk, in JAX's precision.
+    The walk's lengths are per frame, in the tracks' unit. The options are those of `fit`, so a
+    Gaussian walk of identical cells is the paper's model and counts no mislinks. Give a fit in
+    place of its walk to count them as it did. Under ``jit``, ``grad`` or ``vmap`` it is a JAX
+    function of the walk, in JAX's precision.
 
     Examples
     --------
     >>> jm.log_likelihood(jm.Walk(mu_r=5, sigma_r=1, sigma_theta=0.5), tracks)
     >>> jax.grad(lambda mu: jm.log_likelihood(jm.Walk(mu_r=mu, sigma_r=1, sigma_theta=1), tracks))
     """
+    if isinstance(model, Optimum):
+        mislinks = model.options.mislinks if mislinks == "auto" else mislinks
+        model = model.model
     data = data_for(model, tracks, resolution, outlier_rate, mislinks)
     if is_traced(model):
         return TrackData.packed(data, model.kind, model.law.memory).log_likelihood(model)

@@ -104,6 +104,10 @@ def _check_options(args: argparse.Namespace) -> None:
             raise InputError("--histogram takes --intervals bootstrap or profile, not sandwich")
     else:
         _refuse(given(args, *_BINNING), "needs --histogram")
+        if (args.method == "window" or args.window not in (None, 1)) and args.law != "gaussian":
+            if args.law not in (None, "auto"):
+                raise InputError("the window method needs --law gaussian")
+            args.law = "gaussian"
     if args.intervals == "none":
         _refuse(given(args, "level", "unit"), "does not go with --intervals none")
     if args.level is not None:

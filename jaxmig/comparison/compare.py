@@ -90,7 +90,11 @@ class Comparison(Shown):
         table, counts = self.table, ", ".join(f"{n} in {name}" for name, n in self.n_units.items())
         pairs = table["condition"] + " minus " + table["reference"]
         found = table[table["p_value"] < 1 - self.level]
-        changed = dict.fromkeys(f"{r.parameter} of state {r.state}" for r in found.itertuples())
+        shared = [q.name for q in self.pooled.model.kind.quantities if q.shared]
+        changed = dict.fromkeys(
+            r.parameter if r.parameter in shared else f"{r.parameter} of state {r.state}"
+            for r in found.itertuples()
+        )
         labels = {"parameter": with_units(table["parameter"], self.pooled.units)}
         labels = (
             ({"pair": pairs} if len(self.fits) > 2 else {}) | labels | {"state": table["state"]}
@@ -143,16 +147,22 @@ def _usable(named: dict[str, Tracks], options: Options) -> tuple[dict[str, Data]
     return usable, status
 
 
-def _check_names(options: Options, parameters: str | Iterable[str] | None) -> None:
-    """Refuse, before any fit, `parameters` that no model of these `options` has."""
-    refusals = []
-    for kind in options.kinds:
+def _having(options: Options, parameters: str | Iterable[str] | None) -> Options:
+    """Leave "auto" only the choices that have the `parameters`, or refuse them before any fit."""
+    poolings = (False, True) if options.pooling == "auto" else (bool(options.pooling),)
+    kinds = [replace(kind, pooling=pooling) for kind in options.kinds for pooling in poolings]
+    usable, refusals = [], []
+    for kind in kinds:
         try:
-            chosen(replace(kind, pooling=options.pooling is not False), parameters)
+            chosen(kind, parameters)
+            usable.append(kind)
         except InputError as error:
             refusals.append(error)
-    if len(refusals) == len(options.kinds):
+    if not usable:
         raise refusals[0]
+    if len({kind.law for kind in usable}) == 1:
+        options = replace(options, law=usable[0].law.name)
+    return replace(options, pooling=True) if all(kind.pooling for kind in usable) else options
 
 
 def _rows(
@@ -239,7 +249,7 @@ def compare(
     named = {name: named[name] for name in usable}
     clusters = condition_clusters(named, unit)
     parameters = list(parameters) if isinstance(parameters, Iterator) else parameters
-    _check_names(asked, parameters)
+    asked = _having(asked, parameters)
     alone = maximise(list(usable.values()), asked, progress=progress)
     kind = alone[0].walk.kind
     tested = chosen(kind, parameters) & varies(kind)
@@ -250,8 +260,9 @@ def compare(
     if pooled.search.n_best == 1 < pooled.search.n_starts:
         warnings.append("Only one start reached the pooled optimum; raise chains.")
     for (name, data), own in zip(usable.items(), alone, strict=True):
-        walk = own.checked().walk.rescaled(data.observation.scale)
-        fits[name], start, notes = fit_like(pooled, named[name], walk, own.search, name)
+        fits[name], start, notes = fit_like(
+            pooled, named[name], data.observation, own.checked(), name
+        )
         view = local_view(fits[name], clusters[name])
         counts = view.clusters.resampled(resamples, rng)
         errors[name] = resampled_errors(fits[name], view, start, counts, progress)

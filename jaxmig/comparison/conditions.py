@@ -13,12 +13,11 @@ from jaxmig.fitting.data import Data
 from jaxmig.fitting.matching import aligned
 from jaxmig.fitting.maximum import Maximum
 from jaxmig.fitting.restarts import descend
-from jaxmig.fitting.search import Search
 from jaxmig.tracks import Tracks
 from jaxmig.tracks.experiments import prefix_ids
 from jaxmig.tracks.table import check_tracks
 from jaxmig.uncertainty.clusters import Clusters, find_clusters
-from jaxmig.walk.model import Walk
+from jaxmig.walk.observation import Observation
 
 _DECISIVE = 1e-4  # the p-value at which a condition's own optimum replaces the shared one
 _NOTABLE = 2.0  # a gain in log-likelihood
@@ -112,21 +111,25 @@ class Matched(NamedTuple):
     warnings: list[str]
 
 
-def fit_like(pooled: Fit, tracks: Tracks, alone: Walk, search: Search, name: str) -> Matched:
-    """The fit to `tracks` that has the states of `pooled`, given the best walk for them `alone`.
+def fit_like(pooled: Fit, tracks: Tracks, seen: Observation, alone: Maximum, name: str) -> Matched:
+    """The fit to `tracks` that has the states of `pooled`, given their own maximum `alone`.
 
     Real tracks have several optima of like height. Searches that pick different ones by chance
     would show differences between equal conditions, so the optimum next to the pooled one is used
     unless the condition's own is better beyond doubt.
     """
-    data, space = Data.of(tracks, pooled.observation), pooled.problem.space
-    starts = [pooled.coordinates, space.coordinates(alone.rescaled(1 / data.observation.scale))]
+    # What is a jump depends on how far the condition's own cells step.
+    data, space = Data.of(tracks, pooled.observation._replace(jump=seen.jump)), pooled.problem.space
+    starts = [
+        pooled.coordinates,
+        space.coordinates(alone.walk.rescaled(seen.scale / data.observation.scale)),
+    ]
     found = descend(data.problem(space.kind), np.array(starts))
     totals = [data.log_likelihood(value) for value in found.value]
 
     def record(i: int) -> Fit:
         walk = space.walk(aligned(space, found.position, pooled.coordinates)[i])
-        own = Maximum(walk, totals[i], search._replace(converged=bool(found.converged[i])))
+        own = Maximum(walk, totals[i], alone.search._replace(converged=bool(found.converged[i])))
         return Fit.at(own, tracks, data, pooled.options, in_order=True)
 
     shared = record(0)

@@ -28,7 +28,7 @@ MOST_FRAMES = 30_000
 """Of larger data, the laws are asked about a random part."""
 
 # No law is exact for real cells, so on enough steps any further state gains a little.
-_LEAST_GAIN_PER_STEP = 0.01
+_LEAST_GAIN_PER_STEP = 0.015
 _STARTS_PER_STATE = 6
 _MEANINGS = {
     "autoregressive": "a velocity that lasts, or localisation noise,",

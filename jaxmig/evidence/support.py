@@ -12,7 +12,7 @@ from jaxmig.fitting.data import Data
 from jaxmig.fitting.maximum import check_enough
 from jaxmig.fitting.optimum import Optimum
 from jaxmig.fitting.space import Space
-from jaxmig.fitting.subset import subset
+from jaxmig.fitting.subset import some_tracks
 from jaxmig.walk.model import Kind
 
 # What each parameter of a surplus state gains by chance, and would lose again on other cells.
@@ -31,6 +31,7 @@ class Support:
 
     n_states: int
     _gains: list[Gain]
+    _few_cells: bool = False
 
     @property
     def gains(self) -> pd.DataFrame:
@@ -44,10 +45,10 @@ class Support:
         n = self.n_states
         if n == 1:
             return ""
+        if self and self._few_cells:
+            return f"These few cells show {n} states, but cannot tell them from unequal cells."
         if self:
-            return (
-                f"The data support {n} states: a law with memory and unequal cells needs them too."
-            )
+            return f"The data support {n} states: so does a law with memory and unequal cells."
         objection = next(gain for gain in self._gains if not gain.needed).objection
         return (
             f"The data do not support {n} states: {objection}. Do not report these states as "
@@ -60,7 +61,7 @@ def check_support(fit: Optimum) -> Support:
     own, n, chosen = fit.model.kind, fit.model.n_states, fit.options.chosen
     if n == 1:
         return Support(n, [])
-    tracks = subset(fit.tracks, MOST_FRAMES, np.random.default_rng(fit.seed)).tracks
+    tracks = some_tracks(fit.tracks, MOST_FRAMES, fit.seed)
     whole = tracks is fit.tracks
     data = fit.evaluation.data if whole else Data.of(tracks, fit.observation)
     check_enough(data, fit.options)
@@ -83,4 +84,4 @@ def check_support(fit: Optimum) -> Support:
         gains.append(Gain.of(kind, more - fewer, units.steps))
         if not gains[-1].needed:
             break
-    return Support(n, gains)
+    return Support(n, gains, units.unit == "stretch" or not units.enough)

@@ -141,7 +141,7 @@ class Estimate(Shown):
                 + ("" if can_reverse else ", which this law's persistence cannot show")
                 + ". Localisation noise is the usual cause; try subsampling."
             )
-        if prefers_direction(self.tracks):
+        if not self.model.law.memory and prefers_direction(self.tracks):
             found.append("The cells prefer a direction, which the model assumes they do not.")
         return found
 

@@ -123,7 +123,8 @@ def _best(
     alike = in_threads(lambda kind: _alike(sets, kind, options, seeds, progress), options.kinds)
     best, needed = max(alike, key=_total), _NEEDED + _NEEDED_FOR_EACH_FURTHER_SET * (len(sets) - 1)
     if options.pooling == "auto":
-        several = [i for i, data in enumerate(sets) if data.n_tracks >= _LEAST_CELLS]
+        cells = [np.count_nonzero(np.bincount(data.steps.track)) for data in sets]
+        several = np.flatnonzero(np.array(cells) >= _LEAST_CELLS)
         if not sum(_promise(sets[i], best[i])[0] for i in several) > needed / 3:
             return best
     elif not options.pooling:

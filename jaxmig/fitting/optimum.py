@@ -15,7 +15,7 @@ from jaxmig.fitting.options import Options
 from jaxmig.fitting.restarts import descend
 from jaxmig.fitting.search import Problem
 from jaxmig.tracks import Tracks
-from jaxmig.walk.lanes import MISLINKED
+from jaxmig.walk.lanes import MISLINKED, ZERO
 from jaxmig.walk.model import Walk
 
 
@@ -121,7 +121,16 @@ class Optimum(Estimate):
 
     @property
     def warnings(self) -> list[str]:
-        found, model = super().warnings, self.model
+        found, model, lanes = super().warnings, self.model, self.evaluation.packed.lanes
+        rests, moves = (
+            lanes.by_track(lanes.kind == ZERO, self.tracks.n_tracks),
+            lanes.by_track(lanes.kind > ZERO, self.tracks.n_tracks),
+        )
+        if model.kind.pooling and len(still := self.tracks.ids[(moves == 0) & (rests >= 10)]):
+            found.append(
+                f"Tracks that never move ({len(still):,}, such as {still[0]}) widen cell_sd and "
+                "lower every speed; leave them out if they are debris."
+            )
         if model.kind.switches and model.kind.rule.persists:
             switches = model.weight[:, None] * model.transition * self.tracks.n_steps
             np.fill_diagonal(switches, 0)

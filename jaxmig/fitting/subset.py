@@ -46,6 +46,14 @@ def subset(tracks: Tracks, max_frames: int | None, rng: np.random.Generator) -> 
     return Subset(Tracks(table), track[rows][np.diff(piece, prepend=-1) != 0])
 
 
+def some_tracks(tracks: Tracks, most: int, seed: int) -> Tracks:
+    """Like `subset`, but the pieces of a cell stay one track, with its relatives."""
+    track, frame, *_ = tracks.point_arrays()
+    if frames_since(track, frame, _LONGEST_GAP).sum() <= most:
+        return tracks
+    return tracks.take(_pieces(track, frame, most, np.random.default_rng(seed))[0])
+
+
 def some_steps(data: Data, most: int, rng: np.random.Generator) -> Data:
     """All of `data`, or about `most` of its steps. The pieces of a cell stay one cell."""
     if data.n_steps <= most:

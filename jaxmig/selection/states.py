@@ -15,7 +15,7 @@ from jaxmig.evidence.held_out import held_out_scores, score_table, unit_table
 from jaxmig.fitting.data import Data
 from jaxmig.fitting.maximum import SAME_LOG_LIKELIHOOD, check_enough
 from jaxmig.fitting.options import MOST_STATES, STEPS_PER_STATE, Keywords, Options
-from jaxmig.fitting.subset import subset
+from jaxmig.fitting.subset import some_tracks
 from jaxmig.progress import progress_bar
 from jaxmig.shown import Shown, for_printing
 from jaxmig.tracks import Tracks
@@ -176,7 +176,7 @@ def select_states(
         asked = replace(asked, pooling=False)
 
     with progress_bar(3, "Choosing the number of states", progress, "stage") as bar:
-        part = subset(tracks, MOST_FRAMES, np.random.default_rng(seed)).tracks
+        part = some_tracks(tracks, MOST_FRAMES, seed)
         own = data if part is tracks else Data.of(part, data.observation)
         verdict = ask_every_law(own, like, deal(part, folds, seed, whole), len(tried), seed)
         bar.update()

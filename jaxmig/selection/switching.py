@@ -14,7 +14,7 @@ from jaxmig.fitting.data import Data
 from jaxmig.fitting.estimate import Estimate, check_estimate
 from jaxmig.fitting.evaluation import averaged
 from jaxmig.fitting.optimum import check_fit
-from jaxmig.fitting.subset import subset
+from jaxmig.fitting.subset import some_tracks
 from jaxmig.selection.models import ModelComparison, compare_models
 from jaxmig.shown import Shown
 from jaxmig.walk.likelihood import expected_switches
@@ -119,7 +119,7 @@ def compare_switching(
     else:
         switching, kinds = fit.refitted(progress, switching="markov"), fit
     alike = switching.refitted(progress, n_states=1)
-    part = subset(fit.tracks, MOST_FRAMES, np.random.default_rng(seed)).tracks
+    part = some_tracks(fit.tracks, MOST_FRAMES, seed)
     data, dealt = Data.of(part, fit.observation), deal(part, folds, seed)
     laws = ask_every_law(data, switching.model.kind, dealt, 2, seed)
     fits = {"cells switch": switching, "kinds of cells": kinds, "one state": alike}

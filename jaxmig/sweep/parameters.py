@@ -101,6 +101,8 @@ class ParameterSets:
         taken = {name: np.zeros(np.shape(array)) for name, array in self.model.parameters.items()}
         for name, column in self.columns.items():
             base, at = _slot(self.model, name)
+            if base == "speed" and (self.model.law.memory or "cell_sd" in self.columns):
+                raise InputError(f"{name} depends on more than its state's lengths; sweep those")
             if (column < (own[base].least if base in own else 0)).any():
                 raise InputError(f"the values of {name} must be finite numbers, none negative")
             if base not in may_be_zero and not column.all():

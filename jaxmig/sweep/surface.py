@@ -12,6 +12,7 @@ from jaxmig.batch import run_batch
 from jaxmig.errors import InputError, check_choice
 from jaxmig.fitting.data import working_size
 from jaxmig.fitting.estimate import Estimate
+from jaxmig.fitting.evaluation import Evaluation
 from jaxmig.fitting.histogram import (
     checked_binning,
     histogram_problem,
@@ -130,8 +131,11 @@ def sweep_likelihood(
         function, data = total_log_likelihood, steps.packed(kind.law.memory).lanes
         size, factor, offset = working_size(kind, data.kind.size), 1.0, steps.log_likelihood(0)
         if kind.pooling:
-            longest, n = int(np.bincount(steps.steps.track).max()), track_slots(steps.n_tracks)
-            grid = even_quadrature(longest, n, kind.n_states)
+            own = Evaluation(sets.model, steps).problem.data.quadrature
+            cell_sd = np.max(sets.columns.get("cell_sd", sets.model.cell_sd))
+            # The swept walks may be somewhat narrower than the model.
+            narrowness = 1.5 * cell_sd * own.information.max() ** 0.5
+            grid = even_quadrature(narrowness, track_slots(steps.n_tracks), kind.n_states)
             data, size = data._replace(quadrature=grid), size * len(grid.points) // 10
         settings |= {"resolution": resolution, "outlier_rate": outlier_rate}
         settings |= {"jump": observation.jump} if observation.jump else {}

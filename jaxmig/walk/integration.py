@@ -200,12 +200,13 @@ def with_nodes(walk: Walk, lanes: Lanes, quadrature: Quadrature) -> np.ndarray:
     return logsumexp(_scanned(walk, _on_device(lanes), u.T).T + log_weights, axis=0)
 
 
-def even_quadrature(longest: int, n: int, n_states: int) -> Quadrature:
-    """An even grid over the prior, for `n` tracks of up to `longest` steps.
+def even_quadrature(narrowness: float, n: int, n_states: int) -> Quadrature:
+    """An even grid over the prior, for `n` tracks. It serves any walk, with many more nodes.
 
-    It serves any walk, at the cost of many more nodes.
+    `narrowness` is the most by which a cell's posterior is narrower than the prior.
     """
-    points, gap = np.linspace(-_REACH, _REACH, max(33, int(10 * longest**0.5)), retstep=True)
+    n_points = max(33, int(2 * _REACH * narrowness / 1.4))  # such a spacing is good to 1e-4
+    points, gap = np.linspace(-_REACH, _REACH, n_points, retstep=True)
     points = np.tile(points[:, None], n)
     log_weights = np.full_like(points, math.log(gap))
     return Quadrature(points, log_weights, np.zeros(n), np.zeros(n), np.zeros(n_states))

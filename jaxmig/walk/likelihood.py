@@ -24,6 +24,7 @@ from jaxmig.walk.recursion import Chain, Ends
 
 # A mislinked step has any direction, and a half-Cauchy length of this many median steps.
 _OUTLIER_SCALE = 10.0
+_MISLINKED_RATE = 1e-3  # a step that is mislinked for certain scores alike under every model
 
 
 class Emission(NamedTuple):
@@ -56,7 +57,8 @@ def outlier_cdf(length: Numbers) -> Numbers:
 def _outlier_density(lanes: Lanes) -> Array:
     length, zero = outlier_pdf(lanes.length), outlier_cdf(lanes.resolution)
     moved = jnp.where(lanes.kind == LENGTH_AND_TURN, length * (0.5 / math.pi), length)
-    return lanes.outlier_rate * jnp.where(lanes.kind == ZERO, zero, moved)
+    rate = jnp.where(lanes.kind == MISLINKED, _MISLINKED_RATE, lanes.outlier_rate)
+    return rate * jnp.where(lanes.kind == ZERO, zero, moved)
 
 
 def _predicted_values(walk: Walk, lanes: Lanes) -> Values:

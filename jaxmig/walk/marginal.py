@@ -14,11 +14,9 @@ _CELL_NODES = 9
 @entry_jit
 def component_cdfs(walk: Walk, x: Array) -> Array:
     """P(Δx∥ ≤ x) and P(Δy⊥ ≤ x) for a step in each state, over all cells: (2, state, point)."""
-    weight = walk.weight
-    before = weight[:, None] * walk.transition / weight[None] if walk.kind.polarity else None
     u, shares = np.polynomial.hermite_e.hermegauss(_CELL_NODES if walk.kind.pooling else 1)
     lengths = {p.name for p in walk.law.parameters if p.is_length}
     p = {n: v * walk.step_weighting if n in lengths else v for n, v in walk.by_state.items()}
     factors = jnp.exp(walk.cell_sd * u)
-    each = jax.lax.map(lambda f: walk.law.component_cdfs(p, x / f, before), factors)
+    each = jax.lax.map(lambda f: walk.law.component_cdfs(p, x / f, walk.hidden), factors)
     return jnp.tensordot(shares / shares.sum(), each, 1)

@@ -14,6 +14,7 @@ from jaxmig.batch import entry_jit
 from jaxmig.errors import InputError, check_choice
 from jaxmig.walk.arrays import Numbers, Values, is_traced, namespace
 from jaxmig.walk.laws import Law
+from jaxmig.walk.laws.base import Hidden
 from jaxmig.walk.parameters import CELL_SD, Block, Parameter, Predictor, numbers
 from jaxmig.walk.quantities import Quantity, quantities
 from jaxmig.walk.switching import Switching
@@ -222,6 +223,10 @@ class Walk:
         """The probability per frame of going from the row's state to the column's."""
         return self._of_rule(self.kind.rule.transition)
 
+    @property
+    def hidden(self) -> Hidden:
+        return Hidden(self.weight, self.transition, self.kind.polarity)
+
     def _changed(self, change: Callable[[Block, Numbers], Numbers]) -> Walk:
         changed = {b.name: change(b, self.parameters[b.name]) for b in self.kind.blocks}
         return Walk.of(self.kind, changed, self.step_weighting)
@@ -293,11 +298,12 @@ def describe(walk: Walk, frame_interval: Numbers = 1.0) -> dict[str, Array]:
     `weight` is the occupancy, `speed` the mean step length per unit of time, `persistence` the
     mean cosine of the turn between displacements, and `dwell_time` the mean length of a stay.
     """
-    motion = walk.law.motion(walk.by_state, walk.kind.polarity)
+    hidden = walk.hidden
+    motion = walk.law.motion(walk.by_state, hidden)
     mean_factor = walk.step_weighting * jnp.exp(walk.cell_sd**2 / 2)
-    leaving = jnp.where(jnp.eye(walk.n_states, dtype=bool), 0, walk.transition).sum(1)
+    leaving = jnp.where(jnp.eye(walk.n_states, dtype=bool), 0, hidden.transition).sum(1)
     found = walk.parameters | {
-        "weight": walk.weight,
+        "weight": hidden.weight,
         "speed": motion.length * mean_factor / frame_interval,
         "persistence": motion.cosine,
         "dwell_time": frame_interval / leaving,

@@ -7,7 +7,7 @@ from jaxmig.errors import InputError, check_choice
 from jaxmig.walk.parameters import Block
 
 # Arguments and attributes of `Walk`, and columns of its summary.
-_TAKEN = {"switching", "heading", "law", "values", "kind", "rule", "parameters", "cell_sd"}
+_TAKEN = {"switching", "heading", "law", "values", "kind", "hidden", "parameters", "cell_sd"}
 _TAKEN |= {"speed", "persistence", "dwell_time"}
 
 

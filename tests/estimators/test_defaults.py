@@ -47,6 +47,13 @@ def test_every_kind_of_interval_agrees_with_cell_speeds(unequal_cells):
         assert ratio.between(0.65, 1.45).all()
 
 
+def test_a_sweep_integrates_the_cell_speeds_as_the_fit_does(unequal_cells):
+    _, fit = unequal_cells
+    grid = jm.sweep_likelihood(fit.tracks, fit, {"cell_sd": [fit.cell_sd, 0.8]})
+    wider = jm.log_likelihood(fit.model.with_cell_sd(0.8), fit.tracks)
+    np.testing.assert_allclose(grid, [fit.log_likelihood, wider], atol=0.02)
+
+
 def test_a_coarser_unit_leaves_each_cell_its_own_speed(unequal_cells, tmp_path):
     _, fit = unequal_cells
     table = fit.tracks.to_frame()
@@ -103,6 +110,9 @@ def test_mislinks_are_counted_and_make_no_state():
     expected = jm.fit(tracks_of(clean)).summary()["speed"]
     np.testing.assert_allclose(fit.summary()["speed"], expected, rtol=0.03)
     assert jm.fit(tracks_of(dirty), **PAPER).n_mislinks == 0
+    assert jm.log_likelihood(fit, fit.tracks) == pytest.approx(fit.log_likelihood)
+    beside_faster = jm.compare({"dirty": fit.tracks, "fast": tracks_of(6 * clean)}, resamples=20)
+    assert beside_faster.fits["dirty"].n_mislinks == pytest.approx(fit.n_mislinks, abs=2)
 
 
 def test_groups_and_conditions_settle_auto_once_and_a_tiny_one_stops_nothing(unequal_cells):

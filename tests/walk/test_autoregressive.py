@@ -34,6 +34,17 @@ def test_speed_and_persistence_are_those_of_long_simulated_tracks():
     assert summary["persistence"] == pytest.approx(np.cos(steps["turn"]).mean(), abs=0.015)
 
 
+@pytest.mark.parametrize(("inertia", "leave"), [(0.97, 0.2), (1.1, 0.3), (0.6, 0.9)])
+def test_a_state_that_is_soon_left_has_the_speed_of_its_own_steps(inertia, leave):
+    chain = [[0.9, 0.1], [leave, 1 - leave]]
+    walk = jm.Walk(law="autoregressive", inertia=[0.1, inertia], spread=[1, 1.5], transition=chain)
+    tracks = jm.simulate(walk, 20, 4000)
+    by_state = tracks.steps().merge(tracks.to_frame()).groupby("state")
+    np.testing.assert_allclose(walk.summary()["speed"], by_state["length"].mean(), rtol=0.05)
+    cosine = by_state["turn"].agg(lambda turn: np.cos(turn).mean())
+    np.testing.assert_allclose(walk.summary()["persistence"], cosine, atol=0.03)
+
+
 def test_simulated_tracks_have_uniform_residuals_under_their_own_walk_only():
     tracks = jm.simulate(TWO, 25, 70)
     assert not jm.residuals(as_fit(TWO, tracks)).misfit

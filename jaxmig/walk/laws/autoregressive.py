@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from functools import cache
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -10,12 +11,14 @@ import numpy as np
 from jax import Array, lax
 
 from jaxmig.walk.arrays import Values, log
-from jaxmig.walk.laws.base import Law, Motion, Steps, TurnForecast
+from jaxmig.walk.laws.base import Hidden, Law, Motion, Steps, TurnForecast
 from jaxmig.walk.parameters import Parameter, Signed
 
 type Vector = Sequence[Array]  # by axis
 
-_CELLS, _SETTLING, _KEPT = 512, 12, 24  # the simulation that gives a state's means
+# The simulation that gives the states' means: cells for each state, and frames.
+_CELLS, _WINDOW, _KEPT = 512, 12, 24
+_LEAVING = np.array([0, 0.05, 0.15, 0.35, 0.6])  # the chances of a switch in its paths
 _ANGLES = 128  # of the integrals over a circle
 
 
@@ -55,25 +58,56 @@ def _run(p: Values, start: Array, tail: Array, direction: Vector) -> Vector:
     return lax.scan(advance, nothing, (p, start, [radius * part for part in direction]))[1]
 
 
+class _Paths(NamedTuple):
+    """Fixed draws, each (frame, cell), from which the means of any walk are estimated."""
+
+    state: np.ndarray
+    log_chance: np.ndarray  # of the `_WINDOW` switches and stays that lead to each kept frame
+    tail: np.ndarray
+    angle: np.ndarray
+
+
 @cache
-def _even_noise() -> tuple[np.ndarray, np.ndarray]:
-    """Fixed tails and angles (frame, 1, cell) that are spread evenly in every frame."""
-    rng, cell = np.random.default_rng(0), np.arange(_CELLS)
-    order = rng.permuted(np.tile(cell, (_SETTLING + _KEPT, 1, 1)), axis=2)
-    golden = order * (math.sqrt(5) - 1) / 2 + rng.random((len(order), 1, 1))
-    return -np.log((order + 0.5) / _CELLS), 2 * math.pi * golden
+def _paths(n_states: int) -> _Paths:
+    """Paths that stay for very different times, with noise that is spread evenly in each frame."""
+    rng, cell = np.random.default_rng(0), np.arange(_CELLS * n_states)
+    order = rng.permuted(np.tile(cell, (_WINDOW + _KEPT, 1)), axis=1)
+    golden = order * (math.sqrt(5) - 1) / 2 + rng.random((len(order), 1))
+    others = max(n_states - 1, 1)
+    leaves = rng.random(order.shape) < _LEAVING[cell // n_states % len(_LEAVING)]
+    state = (cell + (leaves * rng.integers(1, others + 1, order.shape)).cumsum(0)) % n_states
+    so_far = leaves.cumsum(0)
+    switches = (so_far[_WINDOW:] - so_far[:-_WINDOW])[..., None]
+    chance = ((_LEAVING / others) ** switches * (1 - _LEAVING) ** (_WINDOW - switches)).mean(-1)
+    log_chance = np.log(chance) * (n_states > 1)
+    return _Paths(state, log_chance, -np.log((order + 0.5) / len(cell)), 2 * math.pi * golden)
 
 
-def _long_stay(p: Values) -> tuple[Array, Array, Array]:
-    """Length, Δx∥ and Δy⊥ (frame, state, cell) of cells that stay in each state."""
-    dtype, (tail, angle), n = p["spread"].dtype, _even_noise(), _SETTLING + _KEPT
-    wide = {name: jnp.broadcast_to(v[None, :, None], (n, len(v), 1)) for name, v in p.items()}
+class _Sample(NamedTuple):
+    """Steps (frame, cell) of a walk."""
+
+    length: Array
+    along: Array
+    across: Array
+    share: Array  # (state, frame, cell), of each step in the mean of each state
+
+
+def _sample(p: Values, hidden: Hidden) -> _Sample:
+    """The paths are fixed and then weighted by their chance, so the sample is smooth in the walk."""
+    n, dtype = len(hidden.weight), p["spread"].dtype
+    state, log_chance, tail, angle = _paths(n)
     direction = [jnp.asarray(part, dtype) for part in (np.cos(angle), np.sin(angle))]
-    x, y = _run(wide, jnp.arange(n) == 0, jnp.asarray(tail, dtype), direction)
-    x, y = x[_SETTLING - 1 :], y[_SETTLING - 1 :]
+    own = {name: jnp.asarray(value)[state] for name, value in p.items()}
+    x, y = _run(own, jnp.arange(len(state)) == 0, jnp.asarray(tail, dtype), direction)
+    x, y = x[_WINDOW - 1 :], y[_WINDOW - 1 :]
     length = jnp.sqrt(x * x + y * y)
     along, across = x[1:] * x[:-1] + y[1:] * y[:-1], y[1:] * x[:-1] - x[1:] * y[:-1]
-    return length[1:], along / length[:-1], across / length[:-1]
+    so_far = jnp.log(hidden.transition + 1e-20)[np.roll(state, 1, 0), state].cumsum(0)
+    log_ratio = so_far[_WINDOW:] - so_far[:-_WINDOW] - jnp.asarray(log_chance, dtype)
+    log_ratio += jnp.log(hidden.weight + 1e-20)[state[:-_WINDOW]]
+    is_in = state[None, _WINDOW:] == np.arange(n)[:, None, None]
+    share = jax.nn.softmax(jnp.where(is_in, log_ratio[None], -jnp.inf), axis=(1, 2))
+    return _Sample(length[1:], along / length[:-1], across / length[:-1], share)
 
 
 class Autoregressive(Law):
@@ -86,7 +120,7 @@ class Autoregressive(Law):
 
     name = "autoregressive"
     memory = 3
-    motion_size = 8 * _CELLS * (_SETTLING + _KEPT)
+    motion_size = 8 * _CELLS * (_WINDOW + _KEPT)
     parameters = (
         Signed("inertia", -1.0, 1.5, (0.0, 0.8), offset=1.0),
         Parameter("spread", 0.005, 1e4, (0.2, 0.8), is_length=True, is_spread=True),
@@ -153,13 +187,14 @@ class Autoregressive(Law):
         log_density = jnp.log(length * (below + above)) + nearest
         return TurnForecast(log_density[:, :, None], (below / (below + above))[:, :, None, None])
 
-    def motion(self, p: Values, polarity: bool) -> Motion:
-        length, along, _ = _long_stay(p)
-        return Motion(length.mean((0, 2)), (along / length).mean((0, 2)))
+    def motion(self, p: Values, hidden: Hidden) -> Motion:
+        length, along, _, share = _sample(p, hidden)
+        return Motion(*((share * each[None]).sum((1, 2)) for each in (length, along / length)))
 
-    def component_cdfs(self, p: Values, x: Array, before: Array | None) -> Array:
-        components = jnp.stack(_long_stay(p)[1:])
-        return (components[..., None] <= x[None, None, None, None]).mean((1, 3), dtype=x.dtype)
+    def component_cdfs(self, p: Values, x: Array, hidden: Hidden) -> Array:
+        _, along, across, share = _sample(p, hidden)
+        below = jnp.stack([along, across])[..., None] <= x[None, None, None]
+        return jnp.einsum("kfc,afcx->akx", share, below.astype(x.dtype))
 
     def draw(self, key: Array, p: Values, start: Array, polarity: bool) -> tuple[Array, Array]:
         tail, angle = jax.random.uniform(key, (2, *start.shape), p["spread"].dtype)

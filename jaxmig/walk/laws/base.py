@@ -40,6 +40,14 @@ class Motion(NamedTuple):
     cosine: Array  # of the turn between displacements
 
 
+class Hidden(NamedTuple):
+    """What a law's means depend on besides its own parameters."""
+
+    weight: Array  # (state,)
+    transition: Array
+    polarity: bool
+
+
 class TurnForecast(NamedTuple):
     log_density: Array  # (slot, state, sign, lane), of the step's length
     below: Array  # (slot, state, sign before, sign, lane), the CDF of its turn given that
@@ -85,15 +93,12 @@ class Law(Part):
         """Where each signed `turn` falls, given the step's length and the steps before."""
 
     @abstractmethod
-    def motion(self, p: Values, polarity: bool) -> Motion:
+    def motion(self, p: Values, hidden: Hidden) -> Motion:
         """The means in each state, for parameters (state,). They are smooth in those."""
 
     @abstractmethod
-    def component_cdfs(self, p: Values, x: Array, before: Array | None) -> Array:
-        """P(Δx∥ ≤ x) and P(Δy⊥ ≤ x), to the accuracy of a figure: (2, state, point).
-
-        Under a polarity, `before` is the law of the previous state (row) given each state.
-        """
+    def component_cdfs(self, p: Values, x: Array, hidden: Hidden) -> Array:
+        """P(Δx∥ ≤ x) and P(Δy⊥ ≤ x), to the accuracy of a figure: (2, state, point)."""
 
     @abstractmethod
     def draw(self, key: Array, p: Values, start: Array, polarity: bool) -> tuple[Array, Array]:

@@ -11,7 +11,7 @@ from jax import Array
 
 from jaxmig.errors import InputError
 from jaxmig.walk.arrays import Values
-from jaxmig.walk.laws.base import Law, Motion, Steps, TurnForecast
+from jaxmig.walk.laws.base import Hidden, Law, Motion, Steps, TurnForecast
 
 _ARCS = 1024  # turn densities are integrated over so many parts of a half circle
 
@@ -105,14 +105,14 @@ class StepLaw(Law):
         below = (1 + jnp.sign(turn)[:, :, None, None] * within) / 2
         return TurnForecast(jnp.stack(self.log_densities(p, steps), 2), below)
 
-    def motion(self, p: Values, polarity: bool) -> Motion:
+    def motion(self, p: Values, hidden: Hidden) -> Motion:
         length, persistence = self.mean_length(p), self.mean_cosine(p)
         if self.signed:
             mean_sign = 1 - 2 * self.distance_cdf(p, jnp.zeros_like(length))
-            persistence *= mean_sign**2 if polarity else mean_sign
+            persistence *= mean_sign**2 if hidden.polarity else mean_sign
         return Motion(length, persistence)
 
-    def component_cdfs(self, p: Values, x: Array, before: Array | None) -> Array:
+    def component_cdfs(self, p: Values, x: Array, hidden: Hidden) -> Array:
         wide = {name: value[None, :, None, None] for name, value in p.items()}
         angle = _angles(720, x)[None, None, None]
         turn = self.turn_density(wide, angle, jnp.cos(angle))
@@ -121,7 +121,8 @@ class StepLaw(Law):
         below = self.distance_cdf(wide, distance if self.signed else jnp.maximum(distance, 0))
         cdf = (jnp.where(factor > 0, below, 1 - below) * turn).sum(-1) / turn.sum(-1)
         along = cdf[0]
-        if before is not None:
+        if hidden.polarity:
+            before = hidden.weight[:, None] * hidden.transition / hidden.weight[None]
             # After a backward step, a polarity points against the displacement.
             backward = self.distance_cdf(p, jnp.zeros(len(before), x.dtype))
             along += (backward[:, None] * before).sum(0)[:, None] * (cdf[2] - cdf[0])
