@@ -3,22 +3,20 @@
 import math
 from collections.abc import Sequence
 from functools import cache
-from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from jaxmig.walk.arrays import Values, log
+from jaxmig.walk.arrays import Values, log, over
 from jaxmig.walk.laws.base import Hidden, Law, Motion, Steps, TurnForecast
 from jaxmig.walk.parameters import Parameter, Signed
 
 type Vector = Sequence[Array]  # by axis
 
 # The simulation that gives the states' means: cells for each state, and frames.
-_CELLS, _WINDOW, _KEPT = 512, 12, 24
-_LEAVING = np.array([0, 0.05, 0.15, 0.35, 0.6])  # the chances of a switch in its paths
+_CELLS, _SETTLING, _KEPT, _BLUR = 512, 16, 48, 0.03
 _ANGLES = 128  # of the integrals over a circle
 
 
@@ -41,73 +39,57 @@ def _log_t(distance_squared: Array, variance: Array, nu: Array) -> Array:
     return -log(2 * math.pi * variance) - (nu / 2 + 1) * log(1 + distance_squared / (nu * variance))
 
 
-def _run(p: Values, start: Array, tail: Array, direction: Vector) -> Vector:
-    """Steps in order along the first axis. Noise of the radial tail probability exp(−`tail`)."""
-    radius = jnp.sqrt(p["nu"] * jnp.expm1(2 * tail / p["nu"]))
-
-    def advance(earlier: Sequence[Vector], now: tuple) -> tuple[Sequence[Vector], Vector]:
-        own, is_first, noise = now
-        earlier = jax.tree.map(lambda part: jnp.where(is_first, 0, part), earlier)
-        centre, variance = _forecast(own, earlier, is_first)
-        step = [c + jnp.sqrt(variance) * e for c, e in zip(centre, noise, strict=True)]
-        # As in the likelihood, a first step stands in for those before it.
-        older = [jax.tree.map(lambda a, b: jnp.where(is_first, a, b), step, v) for v in earlier[:2]]
-        return [step, *older], step
-
-    nothing: Sequence[Vector] = [[jnp.zeros_like(radius[0])] * 2] * 3
-    return lax.scan(advance, nothing, (p, start, [radius * part for part in direction]))[1]
+def _noise(nu: Array, tail: Array, angle: Array) -> Vector:
+    """Student-t vectors whose radii have the tail probability exp(−`tail`)."""
+    radius = jnp.sqrt(nu * jnp.expm1(2 * tail / nu))
+    return [radius * jnp.cos(angle), radius * jnp.sin(angle)]
 
 
-class _Paths(NamedTuple):
-    """Fixed draws, each (frame, cell), from which the means of any walk are estimated."""
-
-    state: np.ndarray
-    log_chance: np.ndarray  # of the `_WINDOW` switches and stays that lead to each kept frame
-    tail: np.ndarray
-    angle: np.ndarray
+def _advance(p: Values, earlier: list[Vector], is_first: Array, noise: Vector) -> list[Vector]:
+    """The last three steps after one more."""
+    earlier = jax.tree.map(lambda part: jnp.where(is_first, 0, part), earlier)
+    centre, variance = _forecast(p, earlier, is_first)
+    step = [c + jnp.sqrt(variance) * e for c, e in zip(centre, noise, strict=True)]
+    # As in the likelihood, a first step stands in for those before it.
+    older = [jax.tree.map(lambda a, b: jnp.where(is_first, a, b), step, v) for v in earlier[:2]]
+    return [step, *older]
 
 
 @cache
-def _paths(n_states: int) -> _Paths:
-    """Paths that stay for very different times, with noise that is spread evenly in each frame."""
-    rng, cell = np.random.default_rng(0), np.arange(_CELLS * n_states)
-    order = rng.permuted(np.tile(cell, (_WINDOW + _KEPT, 1)), axis=1)
-    golden = order * (math.sqrt(5) - 1) / 2 + rng.random((len(order), 1))
-    others = max(n_states - 1, 1)
-    leaves = rng.random(order.shape) < _LEAVING[cell // n_states % len(_LEAVING)]
-    state = (cell + (leaves * rng.integers(1, others + 1, order.shape)).cumsum(0)) % n_states
-    so_far = leaves.cumsum(0)
-    switches = (so_far[_WINDOW:] - so_far[:-_WINDOW])[..., None]
-    chance = ((_LEAVING / others) ** switches * (1 - _LEAVING) ** (_WINDOW - switches)).mean(-1)
-    log_chance = np.log(chance) * (n_states > 1)
-    return _Paths(state, log_chance, -np.log((order + 0.5) / len(cell)), 2 * math.pi * golden)
+def _fixed_draws(n_states: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Tails and angles (frame, 1, cell), even in each frame, and Gumbel (frame, state, 1, cell)."""
+    rng, frames = np.random.default_rng(0), _SETTLING + _KEPT
+    order = rng.permuted(np.tile(np.arange(_CELLS), (frames, 1, 1)), axis=2)
+    golden = order * (math.sqrt(5) - 1) / 2 + rng.random((frames, 1, 1))
+    gumbel = rng.gumbel(size=(frames, n_states, 1, _CELLS))
+    return -np.log((order + 0.5) / _CELLS), 2 * math.pi * (golden % 1), gumbel
 
 
-class _Sample(NamedTuple):
-    """Steps (frame, cell) of a walk."""
+def _sample(p: Values, hidden: Hidden) -> tuple[Array, Array, Array]:
+    """Length, Δx∥ and Δy⊥ (frame, state, cell) of typical steps in each state.
 
-    length: Array
-    along: Array
-    across: Array
-    share: Array  # (state, frame, cell), of each step in the mean of each state
-
-
-def _sample(p: Values, hidden: Hidden) -> _Sample:
-    """The paths are fixed and then weighted by their chance, so the sample is smooth in the walk."""
+    Each state has cells of its own. In every frame they take over the past of a cell in the state
+    that they came from. That choice is slightly blurred, so the sample is smooth in the walk.
+    """
     n, dtype = len(hidden.weight), p["spread"].dtype
-    state, log_chance, tail, angle = _paths(n)
-    direction = [jnp.asarray(part, dtype) for part in (np.cos(angle), np.sin(angle))]
-    own = {name: jnp.asarray(value)[state] for name, value in p.items()}
-    x, y = _run(own, jnp.arange(len(state)) == 0, jnp.asarray(tail, dtype), direction)
-    x, y = x[_WINDOW - 1 :], y[_WINDOW - 1 :]
-    length = jnp.sqrt(x * x + y * y)
-    along, across = x[1:] * x[:-1] + y[1:] * y[:-1], y[1:] * x[:-1] - x[1:] * y[:-1]
-    so_far = jnp.log(hidden.transition + 1e-20)[np.roll(state, 1, 0), state].cumsum(0)
-    log_ratio = so_far[_WINDOW:] - so_far[:-_WINDOW] - jnp.asarray(log_chance, dtype)
-    log_ratio += jnp.log(hidden.weight + 1e-20)[state[:-_WINDOW]]
-    is_in = state[None, _WINDOW:] == np.arange(n)[:, None, None]
-    share = jax.nn.softmax(jnp.where(is_in, log_ratio[None], -jnp.inf), axis=(1, 2))
-    return _Sample(length[1:], along / length[:-1], across / length[:-1], share)
+    tail, angle, gumbel = (jnp.asarray(part, dtype) for part in _fixed_draws(n))
+    flow = jnp.log(hidden.weight[:, None] * hidden.transition + 1e-30 * jnp.eye(n) + 1e-36)
+    wide = {name: value[:, None] for name, value in p.items()}
+
+    def frame(earlier: list[Vector], now: tuple) -> tuple[list[Vector], tuple[Vector, Vector]]:
+        is_first, noise, luck = now
+        came_from = jax.nn.softmax((flow[..., None].astype(dtype) + luck) / _BLUR, axis=0)
+        earlier = jax.tree.map(lambda part: over(came_from * part[:, None], 0)[0], earlier)
+        later = _advance(wide, earlier, is_first, noise)
+        return later, (later[0], earlier[0])
+
+    nothing: list[Vector] = [[jnp.zeros((n, _CELLS), dtype)] * 2] * 3
+    frames = jnp.arange(len(tail)) == 0, _noise(p["nu"][0], tail, angle), gumbel
+    steps = lax.scan(frame, nothing, frames)[1]
+    (x, y), (last_x, last_y) = jax.tree.map(lambda part: part[_SETTLING:], steps)
+    last = jnp.sqrt(last_x**2 + last_y**2)
+    along, across = x * last_x + y * last_y, y * last_x - x * last_y
+    return jnp.sqrt(x * x + y * y), along / last, across / last
 
 
 class Autoregressive(Law):
@@ -120,7 +102,7 @@ class Autoregressive(Law):
 
     name = "autoregressive"
     memory = 3
-    motion_size = 8 * _CELLS * (_WINDOW + _KEPT)
+    motion_size = 8 * _CELLS * (_SETTLING + _KEPT)
     parameters = (
         Signed("inertia", -1.0, 1.5, (0.0, 0.8), offset=1.0),
         Parameter("spread", 0.005, 1e4, (0.2, 0.8), is_length=True, is_spread=True),
@@ -188,16 +170,22 @@ class Autoregressive(Law):
         return TurnForecast(log_density[:, :, None], (below / (below + above))[:, :, None, None])
 
     def motion(self, p: Values, hidden: Hidden) -> Motion:
-        length, along, _, share = _sample(p, hidden)
-        return Motion(*((share * each[None]).sum((1, 2)) for each in (length, along / length)))
+        length, along, _ = _sample(p, hidden)
+        return Motion(length.mean((0, 2)), (along / length).mean((0, 2)))
 
     def component_cdfs(self, p: Values, x: Array, hidden: Hidden) -> Array:
-        _, along, across, share = _sample(p, hidden)
-        below = jnp.stack([along, across])[..., None] <= x[None, None, None]
-        return jnp.einsum("kfc,afcx->akx", share, below.astype(x.dtype))
+        components = jnp.stack(_sample(p, hidden)[1:])
+        return (components[..., None] <= x[None, None, None, None]).mean((1, 3), dtype=x.dtype)
 
     def draw(self, key: Array, p: Values, start: Array, polarity: bool) -> tuple[Array, Array]:
         tail, angle = jax.random.uniform(key, (2, *start.shape), p["spread"].dtype)
-        angle *= 2 * math.pi
-        x, y = _run(p, start, -jnp.log1p(-tail), [jnp.cos(angle), jnp.sin(angle)])
+
+        def step(earlier: list[Vector], now: tuple) -> tuple[list[Vector], Vector]:
+            own, is_first, noise = now
+            later = _advance(own, earlier, is_first, noise)
+            return later, later[0]
+
+        nothing: list[Vector] = [[jnp.zeros((), tail.dtype)] * 2] * 3
+        noise = _noise(p["nu"], -jnp.log1p(-tail), 2 * math.pi * angle)
+        x, y = lax.scan(step, nothing, (p, start, noise))[1]
         return jnp.hypot(x, y), jnp.arctan2(y, x)
