@@ -2,8 +2,8 @@
 
 python benchmarks/run.py [PART ...]
 
-Each part's output is kept in build/benchmarks. Naming parts runs only those again, and the page is
-written once every part has an output.
+Each part's output is kept in build/benchmarks. Naming parts runs only those again, and a table is
+written once each of its parts has an output.
 """
 
 import os
@@ -16,23 +16,29 @@ from pathlib import Path
 
 HERE = Path(__file__).parent
 KEPT, PAGE = HERE.parent / "build" / "benchmarks", HERE.parent / "docs" / "benchmarks.md"
-BESIDE_BASELINES = {
+STATES = {
     "likelihood": "engine.py likelihood",
-    "fit": "engine.py fit refiner",
-    "cli": "engine.py cli",
-    "densities": "densities.py",
+    "fit": "engine.py fit",
+    "choice": "model_choice.py selection defaults first_call",
     "uncertainty": "uncertainty.py",
-    "posterior": "posterior.py",
-    "choice": "model_choice.py",
-    "surface": "sweeps.py likelihood memory cluster",
+    "posterior": "posterior.py speed",
+    "surface": "sweeps.py likelihood",
     "groups": "sweeps.py groups recovery",
+}
+OTHERS = {
+    "refiner": "engine.py refiner",
+    "cli": "engine.py cli",
+    "gamma": "model_choice.py gamma",
+    "densities": "densities.py",
+    "draws": "posterior.py memory",
+    "chunks": "sweeps.py memory cluster",
     "reading": "reading.py",
     "fuzzy": "fuzzy.py",
     "foci": "foci.py",
     "association": "association.py",
 }
 SURVEYS = {name: f"survey.py {name}" for name in ("functions", "commands", "shapes", "published")}
-PARTS = BESIDE_BASELINES | SURVEYS
+PARTS = STATES | OTHERS | SURVEYS
 
 
 def run(name):
@@ -57,7 +63,7 @@ def machine():
     import with_numba
 
     processor = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
-    versions = ", ".join(f"{name} {version(name)}" for name in ("jax", "numpy", "pandas"))
+    versions = ", ".join(f"{name} {version(name)}" for name in ("jaxmig", "jax", "numpy", "pandas"))
     return (
         f"{len(os.sched_getaffinity(0))} cores of {processor[1] if processor else 'a CPU'}; "
         f"JAX on {jax.devices()[0].device_kind}; Python {platform.python_version()}, {versions}; "
@@ -66,20 +72,27 @@ def machine():
 
 
 def write_page():
-    lines, sizes = lines_of(*BESIDE_BASELINES), ["small", "usual", "10×", "programs"]
-    head = ["work", "jaxmig", "baseline", "its time", "speed-up", "target"]
+    sizes = ["small", "usual", "10×", "programs"]
+    beside = ["work", "jaxmig", "baseline", "its time", "speed-up", "target"]
     blocks = {
-        "machine": [machine()],
-        "baselines": table(head, [line for line in lines if line[0] == "|"]),
-        "others": [f"- {line}." for line in lines if line[0] != "|"],
-        "functions": table(["call", *sizes, "added MB"], lines_of("functions")),
-        "commands": table(["command", *sizes, "peak MB"], lines_of("commands")),
-        "shapes": table(["input", "seconds", "programs", "peak MB"], lines_of("shapes")),
-        "published": table(["stage", "time"], lines_of("published")),
+        "states": (beside, STATES),
+        "others": (beside, OTHERS),
+        "functions": (["call", *sizes, "added MB"], ["functions"]),
+        "commands": (["command", *sizes, "peak MB"], ["commands"]),
+        "shapes": (["input", "seconds", "programs", "peak MB"], ["shapes"]),
+        "published": (["stage", "time"], ["published"]),
     }
 
     def filled(found):
-        return "\n".join([f"<!-- {found[1]} -->", *blocks[found[1]], "<!-- end -->"])
+        head, parts = blocks[found[1]]
+        if not all((KEPT / f"{part}.txt").exists() for part in parts):
+            return found[0]
+        lines = lines_of(*parts)
+        rows, notes = ([x for x in lines if (x[0] == "|") == is_row] for is_row in (True, False))
+        notes = [f"- {line}." for line in notes]
+        body = [machine(), "", *table(head, rows), *([""] if notes else []), *notes]
+        return "
+".join([f"<!-- {found[1]} -->", *body, "<!-- end -->"])
 
     text = re.sub(r"<!-- (\w+) -->.*?<!-- end -->", filled, PAGE.read_text("utf-8"), flags=re.S)
     PAGE.write_text(text, "utf-8")
@@ -89,5 +102,4 @@ if __name__ == "__main__":
     KEPT.mkdir(parents=True, exist_ok=True)
     for part in sys.argv[1:] or PARTS:
         run(part)
-    if all((KEPT / f"{part}.txt").exists() for part in PARTS):
-        write_page()
+    write_page()
