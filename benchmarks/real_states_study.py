@@ -97,11 +97,13 @@ def real(_):
         one, two = (jm.fit(tracks, n, progress=False) for n in (1, 2))
         steps, drawn = tracks.step_arrays(), jm.simulate(two.model, 4000, 50).step_arrays()
         mean = steps.length[~out_and_back(steps, one.observation.jump)].mean()
+        moved = drawn.length >= two.observation.resolution  # a zero step has no turn
+        turns = drawn.turn[moved & np.roll(moved, 1)]
         own = one.model.summary().loc[1]
         print(
             f"| {name} | {one.model.law.name} | {np.nanmean(np.cos(steps.turn)):.2f} "
             f"| {own['speed'] / mean - 1:+.1%}, {own['persistence']:.2f} "
-            f"| {drawn.length.mean() / mean - 1:+.1%}, {np.nanmean(np.cos(drawn.turn)):.2f} |",
+            f"| {drawn.length.mean() / mean - 1:+.1%}, {np.nanmean(np.cos(turns)):.2f} |",
             flush=True,
         )
 

@@ -91,8 +91,7 @@ def write_page():
         rows, notes = ([x for x in lines if (x[0] == "|") == is_row] for is_row in (True, False))
         notes = [f"- {line}." for line in notes]
         body = [machine(), "", *table(head, rows), *([""] if notes else []), *notes]
-        return "
-".join([f"<!-- {found[1]} -->", *body, "<!-- end -->"])
+        return "\n".join([f"<!-- {found[1]} -->", *body, "<!-- end -->"])
 
     text = re.sub(r"<!-- (\w+) -->.*?<!-- end -->", filled, PAGE.read_text("utf-8"), flags=re.S)
     PAGE.write_text(text, "utf-8")
