@@ -56,7 +56,8 @@ def coverage(experiments):
     rows, stay = [(1.5, 0.8, 1.2), (3.5, 1.5, 0.6)], 0.9
     values = dict(zip(("mu_r", "sigma_r", "sigma_theta"), np.transpose(rows), strict=True))
     walk = jm.Walk(**values, transition=[[stay, 1 - stay], [1 - stay, stay]], cell_sd=0.35)
-    truth, covered, ratios, laws = walk.summary().unstack(), [], [], []
+    truth = walk.summary().unstack().rename_axis(["parameter", "state"])
+    covered, ratios, laws = [], [], []
     for seed in range(experiments):
         rng = np.random.default_rng(seed)
         equal = plain.paper(rng, *rows, stay=stay)

@@ -48,7 +48,7 @@ class Support:
         if self and self._few_cells:
             return f"These few cells show {n} states, but cannot tell them from unequal cells."
         if self:
-            return f"The data support {n} states: so does a law with memory and unequal cells."
+            return f"The data support {n} states: memory and unequal cells cannot explain them."
         objection = next(gain for gain in self._gains if not gain.needed).objection
         return (
             f"The data do not support {n} states: {objection}. Do not report these states as "
