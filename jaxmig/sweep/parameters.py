@@ -34,6 +34,8 @@ def _slot(model: Walk, name: object) -> tuple[str, tuple]:
     """The quantity that a name such as mu_r_2, speed_1 or transition_1_2 sets, and where in it."""
     n, markov = model.n_states, "transition" in model.parameters
     own = [block for block in model.kind.blocks if isinstance(block, Parameter)]
+    if name in [p.name for p in own]:
+        return str(name), (...,)
     base, numbers = re.fullmatch(r"(.*?)((?:_\d+)*)", str(name), re.DOTALL).groups()  # type: ignore[union-attr]
     at = tuple(int(number) - 1 for number in numbers.split("_")[1:])
     of_state = [*(p.name for p in own if not p.shared), "speed"]
@@ -42,8 +44,6 @@ def _slot(model: Walk, name: object) -> tuple[str, tuple]:
     elif n > 1 and "weight" in model.parameters:
         of_state += ["weight"]
     if all(0 <= k < n for k in at):
-        if base in [p.name for p in own] and not at:
-            return base, (...,)
         if base in of_state and len(at) == 1:
             return base, at
         if base == "transition" and markov and len(set(at)) == len(at) == 2:

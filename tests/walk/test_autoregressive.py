@@ -57,3 +57,9 @@ def test_a_fit_covers_the_truth_and_is_saved(tmp_path):
     assert TWO.summary().unstack().reset_index(drop=True).between(table.lower, table.upper).all()
     fit.save(tmp_path / "fit.json")
     assert jm.load(tmp_path / "fit.json").summary().equals(fit.summary())
+
+
+def test_a_shared_parameter_whose_name_ends_in_a_number_is_swept():
+    tracks = jm.simulate(TWO, 25, 70)
+    grid = jm.sweep_likelihood(tracks, TWO, {"lag_2": [-0.3, SHARED["lag_2"]]})
+    assert float(grid[0]) < float(grid[1]) == pytest.approx(jm.log_likelihood(TWO, tracks))
