@@ -124,7 +124,7 @@ def _best(
     best, needed = max(alike, key=_total), _NEEDED + _NEEDED_FOR_EACH_FURTHER_SET * (len(sets) - 1)
     if options.pooling == "auto":
         cells = [np.count_nonzero(np.bincount(data.steps.track)) for data in sets]
-        several = np.flatnonzero(np.array(cells) >= _LEAST_CELLS)
+        several = [i for i, n in enumerate(cells) if n >= _LEAST_CELLS]
         if not sum(_promise(sets[i], best[i])[0] for i in several) > needed / 3:
             return best
     elif not options.pooling:

@@ -132,7 +132,7 @@ def sweep_likelihood(
         size, factor, offset = working_size(kind, data.kind.size), 1.0, steps.log_likelihood(0)
         if kind.pooling:
             own = Evaluation(sets.model, steps).problem.data.quadrature
-            cell_sd = np.max(sets.columns.get("cell_sd", sets.model.cell_sd))
+            cell_sd = sets.columns.get("cell_sd", np.array(sets.model.cell_sd)).max()
             # The swept walks may be somewhat narrower than the model.
             narrowness = 1.5 * cell_sd * own.information.max() ** 0.5
             grid = even_quadrature(narrowness, track_slots(steps.n_tracks), kind.n_states)
