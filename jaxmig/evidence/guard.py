@@ -19,7 +19,7 @@ from jaxmig.fitting.evaluation import Evaluation
 from jaxmig.fitting.restarts import descend, fresh_starts
 from jaxmig.fitting.space import Space
 from jaxmig.walk.laws import Autoregressive, Gamma, Gaussian, Law
-from jaxmig.walk.model import Kind
+from jaxmig.walk.model import Kind, Walk
 
 LAWS = Autoregressive(), Gamma(), Gaussian()
 CLEAR = 2
@@ -29,6 +29,8 @@ MOST_FRAMES = 30_000
 
 # No law is exact for real cells, so on enough steps any further state gains a little.
 _LEAST_GAIN_PER_STEP = 0.015
+# A state that does not last may only be mending the shape of the steps, so it must gain more.
+_LEAST_GAIN_IF_FLEETING, _LEAST_MEMORY = 0.06, 0.25
 _STARTS_PER_STATE = 6
 _MEANINGS = {
     "autoregressive": "a velocity that lasts, or localisation noise,",
@@ -44,21 +46,29 @@ class Gain(NamedTuple):
     law: str
     gain: float
     standard_error: float
+    lasts: bool
     needed: bool
 
     @classmethod
-    def of(cls, kind: Kind, differences: np.ndarray, steps: np.ndarray) -> Gain:
-        """From each independent unit's gain, and its number of `steps`."""
+    def of(cls, walk: Walk, differences: np.ndarray, steps: np.ndarray) -> Gain:
+        """From each independent unit's gain under the `walk` with that state, and its `steps`."""
+        kind, lasts = walk.kind, abs(np.linalg.eigvals(walk.transition)).min() > _LEAST_MEMORY
         gain, error = map(float, paired(differences, steps))
         # By having seen the held-out cells, a surplus state gains under 1 for each parameter.
         further = Space(kind).size - Space(replace(kind, n_states=kind.n_states - 1)).size
-        least = max(CLEAR * error, further / steps.sum(), _LEAST_GAIN_PER_STEP)
-        return cls(kind.n_states, kind.law.name, gain, error, bool(gain > least))
+        floor = _LEAST_GAIN_PER_STEP if lasts else _LEAST_GAIN_IF_FLEETING
+        least = max(CLEAR * error, further / steps.sum(), floor)
+        return cls(kind.n_states, kind.law.name, gain, error, bool(lasts), bool(gain > least))
 
     @property
     def objection(self) -> str:
         """Why this law does not need the state, as part of a sentence."""
         fewer = self.n_states - 1
+        if not self.lasts and self.gain > max(_LEAST_GAIN_PER_STEP, CLEAR * self.standard_error):
+            return (
+                f"under the {self.law} law the further state does not last and gains little, so "
+                "it may only be mending the shape of the steps"
+            )
         return (
             f"the {self.law} law does about as well with {fewer} state{'s' * (fewer > 1)}, so "
             f"{_MEANINGS.get(self.law, 'chance')} can explain the rest"
@@ -93,10 +103,11 @@ def ask_every_law(
     # Stretches of a cell or two cannot show how cells differ.
     like = replace(like, pooling=folds.clusters.unit != "stretch")
     scores: dict[Kind, tuple[float, np.ndarray]] = {}
-    gains = []
+    gains, walks = [], {}
 
     def score(kind: Kind) -> tuple[float, np.ndarray]:
         best = quick_optimum(data, kind, seed)
+        walks[kind] = best.model
         return float(best.scores.sum()), held_out_scores(best, folds, seed)
 
     for n in range(2, most + 1):
@@ -105,7 +116,7 @@ def ask_every_law(
         scores |= dict(zip(waiting, in_threads(score, waiting), strict=True))
         for kind in kinds[: len(laws)]:
             gained = scores[kind][1] - scores[replace(kind, n_states=n - 1)][1]
-            gains.append(Gain.of(kind, gained, folds.steps))
+            gains.append(Gain.of(walks[kind], gained, folds.steps))
         if not all(gain.needed for gain in gains):
             return Verdict(n - 1, gains, scores)
     return Verdict(most, gains, scores)

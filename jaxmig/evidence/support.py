@@ -13,7 +13,7 @@ from jaxmig.fitting.maximum import check_enough
 from jaxmig.fitting.optimum import Optimum
 from jaxmig.fitting.space import Space
 from jaxmig.fitting.subset import some_tracks
-from jaxmig.walk.model import Kind
+from jaxmig.walk.model import Kind, Walk
 
 # What each parameter of a surplus state gains by chance, and would lose again on other cells.
 _OPTIMISM = 1.5
@@ -68,11 +68,11 @@ def check_support(fit: Optimum) -> Support:
     units = units_to_hold_out(tracks, own.lasts_for_life).clusters
     can_pool = units.unit != "stretch"
 
-    def scores(kind: Kind) -> np.ndarray:
+    def scores(kind: Kind) -> tuple[Walk, np.ndarray]:
         found = fit.evaluation if whole and kind == own else quick_optimum(data, kind, fit.seed)
         nested, of_track = units.nested(found)
         size = _OPTIMISM * Space(kind).size * units.steps / units.steps.sum()
-        return np.bincount(of_track, nested.scores, units.n) - size
+        return found.model, np.bincount(of_track, nested.scores, units.n) - size
 
     # What "auto" has just rejected need not be tried again.
     laws = dict.fromkeys([LAWS[0], own.law, *(() if "law" in chosen else LAWS)])
@@ -80,8 +80,10 @@ def check_support(fit: Optimum) -> Support:
     gains = []
     for law in laws:
         kind = replace(own, law=law, pooling=pooling)
-        more, fewer = in_threads(scores, [kind, replace(kind, n_states=n - 1, pooling=can_pool)])
-        gains.append(Gain.of(kind, more - fewer, units.steps))
+        (walk, more), (_, fewer) = in_threads(
+            scores, [kind, replace(kind, n_states=n - 1, pooling=can_pool)]
+        )
+        gains.append(Gain.of(walk, more - fewer, units.steps))
         if not gains[-1].needed:
             break
     return Support(n, gains, units.unit == "stretch" or not units.enough)

@@ -192,7 +192,7 @@ def select_states(
     scores, gains = np.array(listed), verdict.gains
     if not first.model.law.is_built_in:  # a user's own law has a say too
         steps = zip(fits[1 : verdict.n_states + 1], np.diff(scores, axis=0), strict=False)
-        gains += [Gain.of(fit.model.kind, gained, dealt.steps) for fit, gained in steps]
+        gains += [Gain.of(fit.model, gained, dealt.steps) for fit, gained in steps]
     chosen = min((gain.n_states - 1 for gain in gains if not gain.needed), default=len(tried))
     table = score_table(fits, scores, dealt).set_axis(tried)
     table["smallest_weight"] = [fit.model.weight.min() for fit in fits]

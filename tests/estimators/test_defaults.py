@@ -89,6 +89,14 @@ def test_a_persistent_walk_has_one_state_by_every_check():
     assert jm.compare_switching(fit).verdict == "alike"
 
 
+def test_the_shape_of_the_steps_is_no_state_but_distinct_states_need_not_last():
+    rng = np.random.default_rng(0)
+    assert jm.select_states(tracks_of(plain.skewed(rng, SHAPE)), 2).n_states == 1
+    fleeting = plain.paper(rng, (1, 0.3, 3), (5, 1, 0.5), stay=0.5, shape=SHAPE)
+    selection = jm.select_states(tracks_of(fleeting), 2)
+    assert (selection.n_states, selection.gains["lasts"].any()) == (2, False)
+
+
 def test_speed_and_persistence_are_the_measured_ones_when_slow_cells_stay_in_view():
     rng = np.random.default_rng(0)
     speed = rng.lognormal(0, 0.5, 30)
