@@ -13,6 +13,7 @@ from jaxmig.errors import InputError
 from jaxmig.walk.arrays import Values
 from jaxmig.walk.laws.base import Hidden, Law, Motion, Steps, TurnForecast
 
+_KNOTS, _REACH = 8193, 16.0  # of the table of a distance's CDF, even in its asinh
 _ARCS = 1024  # turn densities are integrated over so many parts of a half circle
 
 
@@ -118,7 +119,15 @@ class StepLaw(Law):
         turn = self.turn_density(wide, angle, jnp.cos(angle))
         factor = jnp.concatenate([jnp.cos(angle), jnp.sin(angle), -jnp.cos(angle), -jnp.sin(angle)])
         distance = x[None, None, :, None] / factor
-        below = self.distance_cdf(wide, distance if self.signed else jnp.maximum(distance, 0))
+        # A table stands in for the CDF, which would take many seconds at all these distances.
+        unit = self.mean_length(p).min() / 100
+        knots = unit * jnp.sinh(jnp.linspace(-_REACH, _REACH, _KNOTS, dtype=x.dtype))
+        knots = (knots if self.signed else jnp.maximum(knots, 0))[None, None, None]
+        table = self.distance_cdf(wide, knots)[0, :, 0]
+        place = (jnp.arcsinh(distance[:, 0] / unit) + _REACH) * ((_KNOTS - 1) / (2 * _REACH))
+        knot = jnp.clip(place.astype(int), 0, _KNOTS - 2)
+        low, high = table[:, knot], table[:, knot + 1]
+        below = (low + jnp.clip(place - knot, 0, 1)[None] * (high - low)).swapaxes(0, 1)
         cdf = (jnp.where(factor > 0, below, 1 - below) * turn).sum(-1) / turn.sum(-1)
         along = cdf[0]
         if hidden.polarity:
